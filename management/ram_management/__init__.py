@@ -1,0 +1,1 @@
+"""The read-only management API and the dashboard that it serves."""

@@ -1,0 +1,1 @@
+"""Ram: a self-hosted AI agent for Slack."""

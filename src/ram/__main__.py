@@ -1,0 +1,3 @@
+from ram.cli import main
+
+main()

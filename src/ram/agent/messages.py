@@ -1,0 +1,59 @@
+"""What a conversation is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Role = Literal["user", "assistant", "tool", "summary"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so it may be broken
+    vendor: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    sha: str
+    mime: str
+    data: bytes = b""  # loaded only for a request that shows the image
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role  # a summary goes to the model as a user's message
+    text: str = ""
+    seq: int = 0  # its place in the conversation, from 1
+    images: tuple[Image, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""  # the call that a tool's result answers
+    model: str = ""  # who wrote it; `vendor` fields go back to that model alone
+    vendor: Json = field(default_factory=dict)
+    outside: bool = False  # holds text that no member of the team wrote
+    pinned: bool = False  # stays in the prompt when old turns are summarised
+    final: bool = False  # a tool's result that is the run's answer
+
+
+def open_calls(history: Sequence[Message]) -> list[ToolCall]:
+    """The calls of the model's last turn that have no result yet."""
+    answered = set()
+    for message in reversed(history):
+        if message.role == "tool":
+            answered.add(message.call_id)
+        elif message.role != "summary":
+            return [call for call in message.calls if call.id not in answered]
+    return []
+
+
+def answer(history: Sequence[Message]) -> str | None:
+    """The text that ends the run, if the history has come that far."""
+    for message in reversed(history):
+        if message.final:
+            return message.text
+        if message.role != "tool":
+            return message.text if message.role == "assistant" and not message.calls else None
+    return None

@@ -1,0 +1,179 @@
+"""A tool is a typed function. Its signature gives the schema and the validation."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from ram.agent.messages import Json, Message, ToolCall
+from ram.agent.run import Run
+
+
+class ToolError(Exception):
+    """Expected trouble. The model reads the message, so say what to do next."""
+
+
+class Waiting(Exception):
+    """A person has been asked. The tool runs again from its start once they answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str  # for the model: bounded, and saying what was cut
+    details: Json = field(default_factory=dict)  # for the trace
+    failed: bool = False
+    outside: bool = True  # False only for text that Ram or a member of the team wrote
+    pinned: bool = False
+    final: bool = False  # post `text` as the answer, without asking the model again
+
+
+class Context(Protocol):
+    """What a tool can do in its run. Ask before any side effect: asking restarts the tool."""
+
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def step_id(self) -> int:
+        """The id of this call's trace row. It is the same after a wait or a restart."""
+
+    @property
+    def history(self) -> Sequence[Message]: ...
+
+    @property
+    def holds_outside_text(self) -> bool: ...
+
+    @property
+    def workspace(self) -> Path:
+        """The conversation's own folder. Whoever needs it creates it."""
+
+    async def ask(self, question: str, options: Sequence[str] = ()) -> str:
+        """The asker's answer. Raises ToolError if the question expires."""
+
+    async def approve(
+        self, title: str, detail: str, *, by: Literal["admin", "asker"], grant: str = "", once: bool = True
+    ) -> None:
+        """Return once `detail`, shown verbatim, is approved; raise ToolError if it is not.
+
+        With `grant`, it can be approved for the whole thread, which then passes every request
+        with the same `grant`. `once=False` makes that the only kind of approval.
+        """
+
+    async def send_file(self, name: str, content: bytes) -> None: ...
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Callable[[], Json]  # the JSON Schema, built when first offered
+    function: Callable[[Context, Json], Awaitable[Result | str]]
+    # Runs beside its neighbours, and again after a crash. A function decides by the arguments.
+    read_only: bool | Callable[[Json], bool] = False
+    repeatable: bool = False  # has effects, but running it twice is the same as once
+
+    @cached_property
+    def schema(self) -> Json:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters()}
+
+
+def tool(
+    *, read_only: bool | Callable[[Json], bool] = False, repeatable: bool = False
+) -> Callable[[Callable[..., Awaitable[Result | str]]], Tool]:
+    """Make a tool of `async def name(ctx, argument: type, ...)`. The docstring is for the model."""
+
+    def decorate(function: Callable[..., Awaitable[Result | str]]) -> Tool:
+        signature = _Signature(function)
+
+        async def call(ctx: Context, arguments: Json) -> Result | str:
+            return await function(ctx, **signature.check(arguments))
+
+        description = " ".join((function.__doc__ or "").split())
+        return Tool(function.__name__, description, signature.schema, call, read_only, repeatable)
+
+    return decorate
+
+
+class _Signature:
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        _, *parameters = inspect.signature(self._function, eval_str=True).parameters.values()
+        fields: Json = {
+            p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+        }
+        return create_model("Arguments", __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+
+    def schema(self) -> Json:
+        return _trimmed(self._model.model_json_schema())
+
+    def check(self, arguments: Json) -> Json:
+        # Models write null for "leave this out".
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return dict(self._model.model_validate(given))
+        except ValidationError as error:
+            problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise ToolError(f"Bad arguments ({problems}). Correct them and call again.") from None
+
+
+def _trimmed(schema: Json) -> Json:
+    """Every request carries the schemas, so drop what tells the model nothing."""
+    choices = [choice for choice in schema.get("anyOf", ()) if choice.get("type") != "null"]
+    if len(choices) == 1:
+        schema = choices[0] | {key: value for key, value in schema.items() if key != "anyOf"}
+    kept = {key: value for key, value in schema.items() if key != "title" and (key != "default" or value)}
+    if "properties" in kept:
+        kept["properties"] = {name: _trimmed(child) for name, child in kept["properties"].items()}
+    return kept
+
+
+def parse_arguments(call: ToolCall) -> Json | None:
+    """None unless the model wrote a JSON object (or nothing, for a tool without parameters)."""
+    try:
+        arguments: Any = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+class Toolbox:
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self.schemas = [tool.schema for tool in self._tools.values()]
+
+    def batches(self, calls: Iterable[ToolCall]) -> Iterator[list[ToolCall]]:
+        """Keep the model's order, with neighbouring read-only calls in one batch."""
+        batch: list[ToolCall] = []
+        for call in calls:
+            if batch and not (self._is_read_only(batch[-1]) and self._is_read_only(call)):
+                yield batch
+                batch = []
+            batch.append(call)
+        if batch:
+            yield batch
+
+    def may_repeat(self, call: ToolCall) -> bool:
+        return self._is_read_only(call) or self._tools[call.name].repeatable
+
+    async def call(self, call: ToolCall, ctx: Context) -> Result:
+        try:
+            if call.name not in self._tools:
+                raise ToolError(f"There is no tool {call.name!r} here. Use: {', '.join(self._tools)}.")
+            if (arguments := parse_arguments(call)) is None:
+                raise ToolError("The arguments are not a complete JSON object. Call again, more briefly.")
+            result = await self._tools[call.name].function(ctx, arguments)
+        except ToolError as error:
+            return Result(str(error), failed=True)
+        return Result(result) if isinstance(result, str) else result
+
+    def _is_read_only(self, call: ToolCall) -> bool:
+        read_only = self._tools[call.name].read_only if call.name in self._tools else True
+        return read_only if isinstance(read_only, bool) else read_only(parse_arguments(call) or {})

@@ -1,0 +1,99 @@
+"""Which part of a history goes to the model. A Window is data, so the trace can replay it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ram.agent.messages import Message
+
+IMAGE_TOKENS = 1000
+MIN_CLIP = 200
+NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    first: int  # messages `first` to `last` are sent, by `seq`
+    last: int
+    kept: Sequence[int] = ()  # earlier messages that are pinned
+    summary: int = 0  # the summary that stands for the rest
+    images_from: int = 0  # earlier messages go without their images
+    clip: int = 0  # if set, a longer text loses its middle
+
+    def apply(self, history: Iterable[Message]) -> list[Message]:
+        kept, summary, recent = [], [], []
+        for message in history:
+            if message.seq == self.summary:
+                summary.append(message)
+            elif message.seq in self.kept:
+                # Its call is gone, and a result cannot stand without one.
+                kept.append(replace(message, role="user", call_id=""))
+            elif self.first <= message.seq <= self.last and message.role != "summary":
+                recent.append(message)
+        return [self._trim(message) for message in (*kept, *summary, *_paired(recent))]
+
+    def _trim(self, message: Message) -> Message:
+        if message.images and message.seq < self.images_from:
+            message = replace(message, images=(), text=f"{message.text}\n[The image is not shown.]")
+        if self.clip and len(message.text) > self.clip:
+            message = replace(message, text=clipped(message.text, self.clip))
+        return message
+
+
+def _paired(messages: Sequence[Message]) -> list[Message]:
+    """Providers refuse a call without its result, and a result without its call."""
+    paired: list[Message] = []
+    waiting: list[str] = []
+    for message in messages:
+        if message.role != "tool":
+            paired += (Message("tool", NO_RESULT, call_id=call_id) for call_id in waiting)
+            waiting = [call.id for call in message.calls]
+        elif message.call_id in waiting:
+            waiting.remove(message.call_id)
+        else:
+            continue
+        paired.append(message)
+    return paired + [Message("tool", NO_RESULT, call_id=call_id) for call_id in waiting]
+
+
+def clipped(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+
+
+def text_tokens(text: str) -> int:
+    """Three bytes a token is right for Chinese and cautious for English."""
+    return len(text.encode(errors="replace")) // 3
+
+
+def tokens(messages: Iterable[Message]) -> int:
+    return sum(
+        4
+        + text_tokens(m.text)
+        + IMAGE_TOKENS * len(m.images)
+        + sum(text_tokens(c.arguments) for c in m.calls)
+        for m in messages
+    )
+
+
+def cut(recent: Sequence[Message], budget: int) -> int:
+    """The earliest `seq` from which `recent` fits. The last turn stays, whatever its size."""
+    first, total = 0, 0
+    for message in reversed(recent):
+        total += tokens([message])
+        if first and total > budget:
+            break
+        if message.role in ("user", "assistant"):
+            first = message.seq
+    return first
+
+
+def squeeze(window: Window, history: Sequence[Message], budget: int) -> Window:
+    """Shorten the longest texts, then drop the images, until the window fits or cannot shrink."""
+    while tokens(messages := window.apply(history)) > budget:
+        longest = window.clip or max(len(message.text) for message in messages)
+        if longest <= MIN_CLIP:
+            return replace(window, images_from=window.last + 1)
+        window = replace(window, clip=max(MIN_CLIP, longest * 3 // 4))
+    return window

@@ -1,0 +1,7 @@
+"""Agent definitions."""
+
+from ram.host import Host
+
+
+async def install(host: Host) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Azure DevOps."""
+
+from ram.config.files import Section
+
+
+class AzureDevOpsConfig(Section):
+    pass

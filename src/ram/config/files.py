@@ -1,0 +1,101 @@
+"""Reading the files that people write, with errors that name the file, the key and the fix."""
+
+import json
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from ram.logs import log
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+class ConfigError(Exception):
+    """Stops the start. The message is all that the operator sees."""
+
+
+class Section(BaseModel):
+    """A part of a JSON file. A key that is not known is most likely a typing mistake."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields and key != "$schema":
+                close = get_close_matches(str(key).lower(), cls.model_fields, n=1)
+                fix = (
+                    f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(cls.model_fields)}."
+                )
+                raise ValueError(f"unknown key {key!r}. {fix}")
+        return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read ({error.strerror}). Check its path and owner.") from None
+
+
+def read_json(path: Path, model: type[M]) -> M:
+    """A missing or empty file gives the defaults."""
+    text = read_text(path).strip() if path.exists() else ""
+    try:
+        return model.model_validate(json.loads(text or "{}", object_pairs_hook=_without_repeats))
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {explain(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}. Correct it there.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) is not value:
+            raise ValueError(f"the key {key!r} appears twice")
+    return found
+
+
+def explain(error: ValidationError) -> str:
+    """Never quotes the value, which may be a secret."""
+    problems = (
+        (".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()
+    )
+    return "; ".join(f"{key}: {problem}" if key else problem for key, problem in problems)
+
+
+class Watched(Generic[T]):
+    """A file's content, read again whenever the file changes."""
+
+    def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
+        self.path = path
+        self.error: str | None = None  # why the latest version is not in use
+        self._load = load
+        self._stamp = self._stat()
+        self._value = load(path)
+
+    def get(self) -> T:
+        """While the file is broken, as in the middle of an edit, the last good version holds."""
+        if (stamp := self._stat()) != self._stamp:
+            self._stamp = stamp
+            try:
+                self._value, self.error = self._load(self.path), None
+            except ConfigError as error:
+                self.error = str(error)
+                log.error("settings not reloaded", reason=self.error)
+        return self._value
+
+    def _stat(self) -> tuple[int, int, int] | None:
+        try:
+            stat = self.path.stat()
+        except OSError:
+            return None
+        return stat.st_ctime_ns, stat.st_size, stat.st_ino

@@ -1,0 +1,7 @@
+"""MCP servers."""
+
+from ram.config.files import Section
+
+
+class McpConfig(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Code projects."""
+
+from ram.config.files import Section
+
+
+class ProjectsConfig(Section):
+    pass

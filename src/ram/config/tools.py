@@ -1,0 +1,7 @@
+"""The built-in tools."""
+
+from ram.config.files import Section
+
+
+class ToolsConfig(Section):
+    pass

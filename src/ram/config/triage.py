@@ -1,0 +1,7 @@
+"""Issue triage."""
+
+from ram.config.files import Section
+
+
+class TriageConfig(Section):
+    pass

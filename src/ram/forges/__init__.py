@@ -1,0 +1,7 @@
+"""Azure DevOps and GitHub."""
+
+from ram.host import Host
+
+
+async def install(host: Host) -> None:
+    pass

@@ -1,0 +1,102 @@
+"""What a feature gets from Ram, and the places where it plugs in.
+
+A feature is a package with `async def install(host: Host) -> None`; `ram.app` lists them.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from ram.agent.model import Model
+from ram.agent.run import ChannelKind, Place, Run
+from ram.agent.tools import Tool
+from ram.config import Config
+from ram.config.core import ContextPolicy
+from ram.config.files import Watched
+from ram.config.settings import Settings
+from ram.prompts import Prompts
+from ram.store.database import Database
+
+if TYPE_CHECKING:
+    from fastapi import APIRouter
+
+
+@dataclass
+class Plan:
+    """What a run works with. Each planner in turn may add to it or narrow it."""
+
+    context: ContextPolicy
+    agent: str = "default"
+    model: str = ""  # empty for the default
+    deep_model: str = ""
+    instructions: list[str] = field(default_factory=list)  # keep them stable, so that caches hit
+    notes: list[str] = field(default_factory=list)  # for this question alone, such as memories
+    tools: list[Tool] = field(default_factory=list)
+    allowed_tools: list[str] | None = None  # names or patterns like "ado_*"; None allows all
+    allowed_skills: list[str] | None = None
+
+
+class Refusal(Exception):
+    """Ends a command or a run with a message that says why, and what to do next."""
+
+
+@dataclass(frozen=True)
+class Command:
+    usage: str  # words, <required> and [optional] arguments; "<text...>" takes the rest
+    help: str
+    handler: Callable[..., Awaitable[str]]  # (place, *arguments) -> the reply, in Markdown
+    admin: bool = False
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    timezone: str = "UTC"
+    admin: bool = False
+
+
+class Team(Protocol):
+    """The people and channels of the workspace."""
+
+    async def person(self, user_id: str) -> Person: ...
+
+    async def refusal(self, user_id: str, channel: str) -> str | None:
+        """Why this person would not be answered here; None if they would."""
+
+    async def channel_kind(self, channel: str) -> ChannelKind: ...
+
+
+class Models(Protocol):
+    def get(self, name: str = "") -> Model:
+        """The default for no name. Raises ConfigError for a model that is not set up."""
+
+    @property
+    def deep(self) -> str:
+        """The name of the deep model; empty if there is none."""
+
+
+@dataclass
+class Host:
+    settings: Settings
+    config: Watched[Config]
+    prompts: Prompts
+    db: Database
+    models: Models
+    team: Team
+    node_id: str  # this process, among the rows of `node`
+    cleanup: AsyncExitStack  # closed when Ram stops
+    # Called whenever a run starts or resumes, so they must be quick.
+    planners: list[Callable[[Run, Plan], Awaitable[None]]] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    status_lines: list[Callable[[Place], Awaitable[str]]] = field(default_factory=list)
+    # Run for as long as Ram does, on every machine, and started again if they fail.
+    services: list[Callable[[], Coroutine[None, None, None]]] = field(default_factory=list)
+    # End a conversation's background work, given its id; True if there was any.
+    stoppers: list[Callable[[int], Awaitable[bool]]] = field(default_factory=list)
+    routers: list[Callable[[], "APIRouter"]] = field(default_factory=list)  # each opens the bot's port
+
+    def workspace(self, conversation_id: int) -> Path:
+        return self.settings.ram_home / "workspaces" / str(conversation_id)

@@ -1,0 +1,7 @@
+"""Tools from MCP servers."""
+
+from ram.host import Host
+
+
+async def install(host: Host) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Memory and persona."""
+
+from ram.host import Host
+
+
+async def install(host: Host) -> None:
+    pass

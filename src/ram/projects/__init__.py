@@ -1,0 +1,7 @@
+"""Code projects."""
+
+from ram.host import Host
+
+
+async def install(host: Host) -> None:
+    pass

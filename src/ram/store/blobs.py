@@ -1,0 +1,30 @@
+"""Content that many rows share, stored once under its hash."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, select
+
+from ram.store.dialects import Upsert
+from ram.store.tables import blob
+
+_put = Upsert(
+    blob, lambda insert: insert.on_conflict_do_update(["sha"], set_={"used_at": insert.excluded.used_at})
+)
+
+
+def sha(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def put(conn: Connection, content: bytes) -> str:
+    """`used_at` is renewed, so whatever is still in use outlives the retention period."""
+    digest = sha(content)
+    _put(conn, {"sha": digest, "used_at": time.time(), "content": content})
+    return digest
+
+
+def get(conn: Connection, digests: Iterable[str]) -> dict[str, bytes]:
+    rows = conn.execute(select(blob.c.sha, blob.c.content).where(blob.c.sha.in_(set(digests))))
+    return {row.sha: row.content for row in rows}

@@ -1,0 +1,180 @@
+"""Runs storage operations, which are plain functions of a connection, off the event loop."""
+
+import asyncio
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import orjson
+from sqlalchemy import Connection, Engine, create_engine, event, make_url
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Operation = Callable[[Connection], Any]
+Outcome = tuple[Any, set[int]]  # what an operation returned, and the conversations that it woke
+
+READERS = 4
+POSTGRES_SCHEMA = "ram"  # Supabase publishes the tables in `public` through its data API
+LOCK_WAIT_SECONDS = 2  # below Slack's 3 s, so that a locked database refuses an event in time
+
+
+def connect(url: str, *, read_only: bool = False) -> Engine:
+    options: dict[str, Any] = {
+        "json_serializer": lambda value: orjson.dumps(value).decode(),
+        "json_deserializer": orjson.loads,
+        "hide_parameters": True,  # errors are logged, and parameters hold people's messages
+    }
+    if url.startswith("sqlite"):
+        engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS}, **options)
+        event.listen(engine, "connect", partial(_prepare_sqlite, read_only))
+        return engine
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 5, "prepare_threshold": None},
+        execution_options={"postgresql_readonly": read_only},
+        **options,
+    )
+    event.listen(engine, "begin", _prepare_postgres)
+    return engine
+
+
+def _prepare_sqlite(read_only: bool, connection: sqlite3.Connection, _record: object) -> None:
+    mode = "query_only = ON" if read_only else "journal_mode = WAL"
+    # FULL: an acknowledged event must survive a power cut too.
+    for pragma in (mode, "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _prepare_postgres(connection: Connection) -> None:
+    # Set for each transaction, so that a pooler in any mode keeps it. The time-out frees the
+    # locks of a replica that froze in the middle of one.
+    connection.exec_driver_sql(
+        f"SET LOCAL search_path = {POSTGRES_SCHEMA}; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+    )
+
+
+def wake(conn: Connection, conversation_id: int) -> None:
+    """Have the dispatcher wake this conversation once the transaction commits."""
+    conn.info.setdefault("woken", set()).add(conversation_id)
+
+
+class Database:
+    """`await db.write(operation, ...)` returns after the commit; `db.read` sees what is committed.
+
+    An operation may be run twice, so it must do nothing but use its connection.
+    """
+
+    def __init__(self, url: str, *, read_only: bool = False) -> None:
+        self.engine = connect(url, read_only=read_only)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.before_commit: Callable[[Connection, Iterable[int]], None] = lambda _conn, _woken: None
+        self.after_commit: Callable[[Iterable[int]], None] = lambda _woken: None
+        self._pool = ThreadPoolExecutor(READERS if self.is_sqlite else 2 * READERS, "database")
+        self._writer = _GroupCommit(self.engine, self._apply) if self.is_sqlite and not read_only else None
+
+    async def read(
+        self, operation: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run() -> T:
+            with self.engine.connect() as conn:
+                return operation(conn, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._pool, run)
+
+    def write(
+        self, operation: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Starts at once, and goes through even if the caller is cancelled."""
+        loop = asyncio.get_running_loop()
+        result: asyncio.Future[T] = loop.create_future()
+
+        def bound(conn: Connection) -> T:
+            return operation(conn, *args, **kwargs)
+
+        if self._writer:
+            self._writer.submit(bound, loop, partial(self._settle, result))
+        else:
+            work = loop.run_in_executor(self._pool, self._transact, bound)
+            work.add_done_callback(lambda done: self._settle(result, done.exception() or done.result()))
+        return result
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self._pool.shutdown()
+        self.engine.dispose()
+
+    def _transact(self, operation: Operation) -> Outcome:
+        with self.engine.begin() as conn:
+            return self._apply(conn, operation)
+
+    def _apply(self, conn: Connection, operation: Operation) -> Outcome:
+        woken = conn.info["woken"] = set()
+        value = operation(conn)
+        self.before_commit(conn, woken)
+        return value, woken
+
+    def _settle(self, result: asyncio.Future[Any], outcome: Outcome | BaseException) -> None:
+        if not isinstance(outcome, BaseException):
+            self.after_commit(outcome[1])
+        if result.cancelled():
+            return
+        if isinstance(outcome, BaseException):
+            result.set_exception(outcome)
+        else:
+            result.set_result(outcome[0])
+
+
+Settle = Callable[[Outcome | BaseException], None]
+
+
+class _GroupCommit:
+    """SQLite's one writer. It commits whatever is queued together, so a burst shares one fsync."""
+
+    MAX_BATCH = 64
+
+    def __init__(self, engine: Engine, apply: Callable[[Connection, Operation], Outcome]) -> None:
+        self._engine = engine
+        self._apply = apply
+        self._queue: queue.SimpleQueue[tuple[Operation, asyncio.AbstractEventLoop, Settle] | None]
+        self._queue = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="database-writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, operation: Operation, loop: asyncio.AbstractEventLoop, settle: Settle) -> None:
+        self._queue.put((operation, loop, settle))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        with self._engine.connect() as conn:
+            while True:
+                taken = [self._queue.get()]
+                while len(taken) < self.MAX_BATCH and not self._queue.empty():
+                    taken.append(self._queue.get())
+                jobs = [job for job in taken if job]
+                outcomes = self._commit(conn, [operation for operation, _, _ in jobs]) if jobs else []
+                for (_, loop, settle), outcome in zip(jobs, outcomes, strict=True):
+                    loop.call_soon_threadsafe(settle, outcome)
+                if None in taken:
+                    return
+
+    def _commit(self, conn: Connection, operations: list[Operation]) -> list[Outcome | BaseException]:
+        locked = False
+        try:
+            with conn.begin():
+                # Lock before the first read, so that another process cannot write in between.
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+                locked = True
+                return [self._apply(conn, operation) for operation in operations]
+        except Exception as error:
+            if len(operations) == 1 or not locked:
+                return [error] * len(operations)
+        # One failing operation must not fail its neighbours.
+        return [self._commit(conn, [operation])[0] for operation in operations]

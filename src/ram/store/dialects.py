@@ -1,0 +1,33 @@
+"""The statement that SQLite and Postgres spell alike but SQLAlchemy builds apart."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from sqlalchemy import Connection, CursorResult, Table
+from sqlalchemy.dialects.sqlite import Insert
+
+
+class Upsert:
+    """An INSERT … ON CONFLICT for either database, built once: `upsert(conn, values)` runs it."""
+
+    def __init__(self, table: Table, build: Callable[[Insert], Any]) -> None:
+        self._statement = cache(
+            lambda name: build(import_module(f"sqlalchemy.dialects.{name}").insert(table))
+        )
+
+    def __call__(self, conn: Connection, values: dict[str, Any] | list[dict[str, Any]]) -> CursorResult[Any]:
+        result: CursorResult[Any] = conn.execute(self._statement(conn.dialect.name), values)
+        return result
+
+
+def replacing(table: Table) -> Upsert:
+    """Insert a row, or overwrite the one with the same primary key."""
+    return Upsert(
+        table,
+        lambda insert: insert.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_={column.name: insert.excluded[column.name] for column in table.c if not column.primary_key},
+        ),
+    )

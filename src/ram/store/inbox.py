@@ -1,0 +1,108 @@
+"""Events: everything that starts or steers work is committed here first."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, bindparam, func, select, update
+
+from ram.agent.messages import Json
+from ram.agent.run import ChannelKind, Source
+from ram.secrets import clean, clean_json
+from ram.store.database import wake
+from ram.store.dialects import Upsert
+from ram.store.tables import conversation, event
+
+TITLE_LENGTH = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    """Names a conversation. Without `ts`, Ram's first post opens the thread."""
+
+    key: str
+    channel: str
+    kind: ChannelKind
+    ts: str | None = None
+    source: Source = "slack"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A "trigger" starts a run with `text` as its question. These keys of its `data` steer the run:
+
+    "calls": [{"name", "arguments"}] are made first, as if the model had asked for them;
+    "outside": true marks the text as not written by the team.
+    """
+
+    key: str  # an event with a key that is already stored is dropped
+    user_id: str
+    text: str
+    kind: Literal["message", "command", "stop", "trigger"] = "trigger"
+    ts: str = ""
+    client_key: str | None = None
+    data: Json = field(default_factory=dict)
+
+
+_open = Upsert(conversation, lambda insert: insert.on_conflict_do_nothing().returning(conversation.c.id))
+_add = Upsert(event, lambda insert: insert.on_conflict_do_nothing().returning(event.c.id))
+_find = select(conversation.c.id).where(
+    (conversation.c.key == bindparam("key"))
+    | (conversation.c.channel == bindparam("channel")) & (conversation.c.thread_ts == bindparam("thread_ts"))
+)
+_make_due = (
+    update(conversation)
+    .where(conversation.c.id == bindparam("target"))
+    .values(due_at=bindparam("now"), updated_at=bindparam("now"), wakes=conversation.c.wakes + 1)
+)
+
+
+def open_conversation(conn: Connection, thread: Thread, user_id: str, title: str) -> int:
+    """The conversation's id, whether it is new or not."""
+    now = time.time()
+    names = {"key": thread.key, "channel": thread.channel, "thread_ts": thread.ts}
+    values: Json = {
+        "source": thread.source,
+        "channel_kind": thread.kind,
+        "created_at": now,
+        "updated_at": now,
+    }
+    values |= {"user_id": user_id, "title": clean(title)[:TITLE_LENGTH]}
+    found: int = _open(conn, names | values).scalar() or conn.execute(_find, names).scalar_one()
+    return found
+
+
+def submit(conn: Connection, thread: Thread | int, new: Event) -> int | None:
+    """Store the event and wake its conversation. Returns that one's id, or None for a repeat."""
+    if isinstance(thread, int):
+        target = thread
+        channel = conn.execute(select(conversation.c.channel).where(conversation.c.id == target)).scalar_one()
+    else:
+        target, channel = open_conversation(conn, thread, new.user_id, new.text), thread.channel
+    if not record(conn, new, channel, "pending", conversation_id=target):
+        return None
+    make_due(conn, target)
+    return target
+
+
+def record(conn: Connection, new: Event, channel: str, decision: str, **columns: Any) -> bool:
+    """False for a repeat."""
+    values = {"key": new.key, "client_key": new.client_key, "kind": new.kind, "user_id": new.user_id}
+    content = {"ts": new.ts, "text": clean(new.text), "data": clean_json(new.data)}
+    fate = {"channel": channel, "decision": decision, "received_at": time.time()}
+    return _add(conn, values | content | fate | columns).scalar() is not None
+
+
+def make_due(conn: Connection, conversation_id: int) -> None:
+    conn.execute(_make_due, {"target": conversation_id, "now": time.time()})
+    wake(conn, conversation_id)
+
+
+def conversation_at(conn: Connection, channel: str, thread_ts: str) -> Row[Any] | None:
+    where = conversation.c.channel == channel, conversation.c.thread_ts == thread_ts
+    return conn.execute(select(conversation).where(*where)).first()
+
+
+def bot_turns(conn: Connection, conversation_id: int) -> int:
+    from_bots = event.c.conversation_id == conversation_id, event.c.data["bot_id"].as_string() != ""
+    return conn.execute(select(func.count()).where(*from_bots, event.c.decision != "refused")).scalar_one()

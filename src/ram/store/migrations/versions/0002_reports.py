@@ -1,0 +1,8 @@
+"""Indexes and totals for the dashboard."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

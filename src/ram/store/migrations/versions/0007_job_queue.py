@@ -1,0 +1,8 @@
+"""The job queue that wakes conversations on Postgres."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

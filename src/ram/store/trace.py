@@ -1,0 +1,143 @@
+"""Writing a run's messages, model calls and tool calls, and reading them back."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Double, Row, bindparam, func, insert, select, update
+
+from ram.agent.messages import Image, Json, Message, ToolCall
+from ram.agent.model import Request, Usage
+from ram.agent.window import Window
+from ram.secrets import clean, clean_json
+from ram.store import blobs
+from ram.store.tables import agent_run, llm_call, message, tool_call
+
+_add_messages = insert(message)
+_history = (
+    select(message)
+    .where(
+        message.c.conversation_id == bindparam("target"),
+        message.c.seq > bindparam("reset_seq"),
+        (message.c.seq >= bindparam("first_seq")) | message.c.pinned,
+    )
+    .order_by(message.c.seq)
+)
+_add_llm_call = insert(llm_call).returning(llm_call.c.id)
+_set_llm_call = update(llm_call).where(llm_call.c.id == bindparam("target"))
+_add_tool_call = insert(tool_call).returning(tool_call.c.id)
+_set_tool_call = update(tool_call).where(tool_call.c.id == bindparam("target"))
+_price = bindparam("price", type_=Double)
+_charge = (
+    update(agent_run)
+    .where(agent_run.c.id == bindparam("target"))
+    .values(
+        steps=agent_run.c.steps + bindparam("step"),
+        input_tokens=agent_run.c.input_tokens + bindparam("input"),
+        output_tokens=agent_run.c.output_tokens + bindparam("output"),
+        cost=func.coalesce(agent_run.c.cost + _price, agent_run.c.cost, _price),
+    )
+)
+
+
+def add_messages(conn: Connection, conversation_id: int, run_id: int, messages: Sequence[Message]) -> None:
+    rows = []
+    for new in messages:
+        rest: Json = {name: getattr(new, name) for name in ("call_id", "model", "vendor", "outside", "final")}
+        rest["calls"] = [asdict(call) for call in new.calls]
+        rest["images"] = [{"sha": blobs.put(conn, image.data), "mime": image.mime} for image in new.images]
+        rows.append(
+            {"conversation_id": conversation_id, "seq": new.seq, "run_id": run_id, "created_at": time.time()}
+            | {"role": new.role, "text": new.text, "pinned": new.pinned}
+            | {"rest": {name: value for name, value in rest.items() if value}}
+        )
+    conn.execute(_add_messages, rows)
+
+
+def to_message(row: Row[Any]) -> Message:
+    rest = dict(row.rest)
+    rest["calls"] = tuple(ToolCall(**call) for call in rest.get("calls", ()))
+    rest["images"] = tuple(Image(**image) for image in rest.get("images", ()))
+    return Message(row.role, row.text, row.seq, pinned=row.pinned, **rest)
+
+
+def history(conn: Connection, conversation_id: int, first_seq: int = 0, reset_seq: int = 0) -> list[Message]:
+    bounds = {"target": conversation_id, "first_seq": first_seq, "reset_seq": reset_seq}
+    return [to_message(row) for row in conn.execute(_history, bounds)]
+
+
+def with_images(conn: Connection, messages: Sequence[Message]) -> list[Message]:
+    stored = blobs.get(conn, (image.sha for m in messages for image in m.images if not image.data))
+    return [
+        replace(m, images=tuple(replace(image, data=image.data or stored[image.sha]) for image in m.images))
+        for m in messages
+    ]
+
+
+def request_of(conn: Connection, conversation_id: int, stored: Json) -> Request:
+    """What a call of the loop sent, from its `request` column. Images come without their data."""
+    parts = blobs.get(conn, (stored[name] for name in ("system", "tools", "prompt") if name in stored))
+    if "window" in stored:
+        window = Window(**stored["window"])
+        seq = message.c.seq
+        sent = seq.between(window.first, window.last) | seq.in_([*window.kept, window.summary])
+        rows = conn.execute(
+            select(message).where(message.c.conversation_id == conversation_id, sent).order_by(seq)
+        )
+        messages = window.apply(map(to_message, rows))
+    else:
+        messages = [Message("user", parts[stored["prompt"]].decode())]
+    return Request(parts[stored["system"]].decode(), messages, orjson.loads(parts[stored["tools"]]))
+
+
+def begin_llm_call(conn: Connection, run_id: int, **columns: Any) -> int:
+    """Takes `purpose`, `model`, `api`, `request`, `started_at` and, from a tool, `parent_id`."""
+    call_id: int = conn.execute(_add_llm_call, {"run_id": run_id, "status": "running"} | columns).scalar_one()
+    return call_id
+
+
+def end_llm_call(
+    conn: Connection, run_id: int, call_id: int, usage: Usage, *, step: bool = False, **columns: Any
+) -> None:
+    """Also charges the run, which is what budgets count. An `error` column marks it as failed."""
+    values = {
+        "status": "error" if columns.get("error") else "ok",
+        "finished_at": time.time(),
+        "cost": usage.cost,
+    }
+    counts = {f"{name}_tokens": getattr(usage, name) for name in ("input", "output", "cached", "reasoning")}
+    conn.execute(_set_llm_call, {"target": call_id} | values | counts | clean_json(columns))
+    charge = {"step": int(step), "input": usage.input, "output": usage.output, "price": usage.cost}
+    conn.execute(_charge, {"target": run_id} | charge)
+
+
+def begin_tool_call(conn: Connection, run_id: int, name: str, arguments: str, **columns: Any) -> int:
+    """Takes `label` and, for a step inside another tool, `parent_id`."""
+    values = {"run_id": run_id, "name": clean(name), "arguments": clean(arguments), "status": "running"}
+    row = values | {"started_at": time.time()} | clean_json(columns)
+    step_id: int = conn.execute(_add_tool_call, row).scalar_one()
+    return step_id
+
+
+def set_tool_call(conn: Connection, step_id: int, status: str, **columns: Any) -> None:
+    """Takes `details`, and `result` for a step whose result is no message."""
+    finished_at = None if status in ("running", "waiting") else time.time()
+    values = {"target": step_id, "status": status, "finished_at": finished_at}
+    conn.execute(_set_tool_call, values | clean_json(columns))
+
+
+def tool_calls(conn: Connection, run_id: int) -> Sequence[Row[Any]]:
+    """The loop's own calls, without the steps inside them."""
+    columns = (tool_call.c[name] for name in ("id", "asked_seq", "call_id", "name", "status"))
+    own = select(*columns).where(tool_call.c.run_id == run_id, tool_call.c.parent_id.is_(None))
+    return conn.execute(own.order_by(tool_call.c.id)).all()
+
+
+def interrupt(conn: Connection, run_id: int, *, tools: bool) -> None:
+    """Close the loop's calls that will never finish."""
+    for table in (llm_call, tool_call) if tools else (llm_call,):
+        unfinished = table.c.status.in_(["running", "waiting"]), table.c.parent_id.is_(None)
+        closed = update(table).where(table.c.run_id == run_id, *unfinished)
+        conn.execute(closed.values(status="interrupted", finished_at=time.time()))

@@ -1,0 +1,7 @@
+"""Issue triage for GitHub."""
+
+from ram.host import Host
+
+
+async def install(host: Host) -> None:
+    pass
