@@ -1,0 +1,74 @@
+"""A repository on a code host, as publishing sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from ram.agent.tools import Tool, ToolError
+
+
+class ForgeError(ToolError):
+    """The host refused or failed. `status` is 0 if it gave no answer."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unavailable(ForgeError):
+    """The host is down or throttling, so the same request may work later."""
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    url: str
+    title: str
+    branch: str
+    base: str
+    head: str  # the commit
+    state: Literal["open", "closed", "merged"]
+    draft: bool
+    from_fork: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    branch: str
+    base: str
+    title: str
+    body: str  # Markdown; the end is cut where the host has a limit
+    item: int = 0  # the work item or issue that it resolves
+    labels: Sequence[str] = ()
+
+
+class Forge(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def git_url(self) -> str: ...
+
+    @property
+    def git_config(self) -> dict[str, str]:
+        """Makes git send the token to this host alone. Pass it in the environment, not as arguments."""
+
+    @property
+    def tools(self) -> list[Tool]:
+        """For reading this repository's issues, pull requests and checks."""
+
+    async def pull(self, number: int) -> PullRequest: ...
+
+    async def find_pull(self, branch: str) -> PullRequest | None:
+        """The branch's open pull request, or else its latest."""
+
+    async def open_draft(self, draft: Draft) -> PullRequest:
+        """Safe to repeat: a branch that has a pull request, even a closed one, gets no second."""
+
+    async def update_pull(self, number: int, draft: Draft) -> None: ...
+
+
+def current(pulls: Sequence[PullRequest]) -> PullRequest | None:
+    """A fork may have a branch of the same name, which is not ours."""
+    own = (pull for pull in pulls if not pull.from_fork)
+    return max(own, key=lambda pull: (pull.state == "open", pull.number), default=None)

@@ -1,0 +1,92 @@
+"""One repository on GitHub."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ram.agent.messages import Json
+from ram.agent.tools import Tool
+from ram.forges import text
+from ram.forges.forge import Draft, ForgeError, PullRequest, current
+from ram.forges.github.api import GitHubApi
+
+BODY_LIMIT = 65_000  # leaves room for a closing line
+TITLE_LIMIT = 256
+
+
+class GitHubRepository:
+    def __init__(self, api: GitHubApi, name: str) -> None:
+        self.api = api
+        self.name = name
+        self.path = f"repos/{name}"
+        self.git_url = f"{api.web_url}/{name}.git"
+        self.git_config = api.git_config
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        return []
+
+    async def get(self, path: str, **params: Any) -> Any:
+        return await self.api.call("GET", f"{self.path}/{path}", params=params)
+
+    async def all(self, path: str, key: str = "", **params: Any) -> list[Json]:
+        return await self.api.pages(f"{self.path}/{path}", key, **params)
+
+    async def write(self, method: str, path: str, **body: Any) -> Any:
+        return await self.api.call(method, f"{self.path}/{path}", json=body or None)
+
+    async def pull(self, number: int) -> PullRequest:
+        return pull_request(await self.get(f"pulls/{number}"))
+
+    async def find_pull(self, branch: str) -> PullRequest | None:
+        found = await self.get("pulls", head=f"{self.name.partition('/')[0]}:{branch}", state="all")
+        return current([pull for pull in map(pull_request, found) if pull.branch == branch])
+
+    async def open_draft(self, draft: Draft) -> PullRequest:
+        pull = await self.find_pull(draft.branch) or await self._create(draft)
+        await self.add_labels(pull.number, draft.labels)
+        return pull
+
+    async def update_pull(self, number: int, draft: Draft) -> None:
+        await self.write("PATCH", f"pulls/{number}", **_content(draft))
+        await self.add_labels(number, draft.labels)
+
+    async def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        if labels:
+            await self.write("POST", f"issues/{number}/labels", labels=list(labels))
+
+    async def _create(self, draft: Draft) -> PullRequest:
+        wanted = _content(draft) | {"head": draft.branch, "base": draft.base, "draft": True}
+        try:
+            return pull_request(await self.write("POST", "pulls", **wanted))
+        except ForgeError as error:
+            if "Draft pull requests are not supported" in str(error):
+                raise ForgeError(
+                    f"The GitHub plan of {self.name} has no draft pull requests, and Ram opens no other "
+                    f"kind. The branch {draft.branch} is pushed: open the pull request from it yourself."
+                ) from None
+            # The reply may have been lost, or another replica may have been quicker.
+            if pull := await self.find_pull(draft.branch):
+                return pull
+            raise
+
+
+def _content(draft: Draft) -> Json:
+    body = text.joined(text.public(draft.body, BODY_LIMIT), draft.item and f"Closes #{draft.item}", by="\n\n")
+    return {"title": text.title(draft.title, TITLE_LIMIT), "body": body}
+
+
+def pull_request(data: Json) -> PullRequest:
+    head, base = data["head"], data["base"]
+    return PullRequest(
+        number=data["number"],
+        url=data["html_url"],
+        title=data["title"],
+        branch=head["ref"],
+        base=base["ref"],
+        head=head["sha"],
+        state="merged" if data.get("merged_at") else data["state"],
+        draft=data.get("draft", False),
+        # A deleted fork leaves no repository.
+        from_fork=not head["repo"] or head["repo"]["full_name"] != base["repo"]["full_name"],
+    )

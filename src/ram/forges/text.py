@@ -1,0 +1,75 @@
+"""Text on its way to a code host, and on its way from there to the model."""
+
+import re
+from collections.abc import Iterable
+
+from ram.secrets import clean
+
+LOG_LINES = 60
+_LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
+# Code is kept only in forms that every Markdown reader takes for code. A stray mark is escaped,
+# so that it cannot pair up with a later one and turn what we took for code into prose.
+_MARKUP = re.compile(
+    r"(?P<code>^(?P<indent> {0,3})(?P<fence>`{3,})[^`\n]*\n"
+    r"(?:(?![ \t]*(?P=fence))(?:(?P=indent)[^\n]*)?\n)*(?P=indent)(?P=fence) *$"
+    r"|(?<![\\`/])`[^`\n|]+`(?!`))"
+    r"|(?P<escaped>\\[\\`])"
+    r"|(?P<mention>(?<![A-Za-z0-9])@|&(?:#0*64|#[xX]0*40|commat);)"
+    r"|(?P<mark>\\?(?:<|`|~(?=~~)|(?<=!)\[))",
+    re.MULTILINE,
+)
+
+
+def public(markdown: str, limit: int) -> str:
+    """Fit to post: no secret, and no mention, image or HTML outside code."""
+    source, room = clean(markdown).replace("\r\n", "\n").replace("\r", "\n"), limit
+    # Cutting comes first, because it may turn code into prose.
+    while len(text := _MARKUP.sub(_defuse, clip(source, room))) > limit:
+        room = room * limit // len(text)
+    return text
+
+
+def _defuse(match: re.Match[str]) -> str:
+    if match["mention"]:
+        return "@\u200b"
+    return f"\\{match[0][-1]}" if match["mark"] else match[0]
+
+
+def title(text: str, limit: int) -> str:
+    return clip(" ".join(clean(text).split()), limit)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def excerpt(text: str | None, limit: int) -> str:
+    """For the model, which must know when it has not seen everything."""
+    text = clean(text or "").strip()
+    return text if len(text) <= limit else f"{text[:limit]}… [{len(text) - limit:,} more characters cut]"
+
+
+def latest(entries: list[str], limit: int, total: int = 0) -> list[str]:
+    """The last entries of a discussion that fit in `limit` characters."""
+    kept: list[str] = []
+    for entry in reversed(entries):
+        if (limit := limit - len(entry)) < 0:
+            break
+        kept.insert(0, entry)
+    left_out = max(total, len(entries)) - len(kept)
+    return [f"[{left_out} earlier ones left out]", *kept] if left_out else kept
+
+
+def log_tail(log: str) -> str:
+    """The end of a build log, without time stamps and colours."""
+    lines = [clip(_LOG_NOISE.sub("", line), 300) for line in clean(log).splitlines()]
+    return "\n".join([line for line in lines if line.strip()][-LOG_LINES:])
+
+
+def section(heading: str, entries: Iterable[str]) -> str:
+    body = "\n".join(entries)
+    return f"## {heading}\n{body}" if body else ""
+
+
+def joined(*parts: object, by: str = " · ") -> str:
+    return by.join(str(part) for part in parts if part)
