@@ -1,70 +1,140 @@
 """Settings from the environment and `.env`: secrets, addresses and the model."""
 
-from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ram import secrets
-from ram.config.files import ConfigError, explain
+from ram.config import network, sources, values
+from ram.config.files import ConfigError
+from ram.config.sources import Variable, Variables
+from ram.config.values import Address, Port, Token, Url
 
-Port = Annotated[int, Field(ge=0, le=65535)]
 NO_SECRET = SecretStr("")
+OOS_PREFIX = "oos:"
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore")
+    model_config = SettingsConfigDict(env_ignore_empty=True, extra="ignore", hide_input_in_errors=True)
 
-    ram_home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Path("~/.ram")
-    ram_host: str = "127.0.0.1"
-    ram_port: Port = 8000
-    ram_management_host: str = "127.0.0.1"
-    ram_management_port: Port = 8001
-    ram_management_token: SecretStr = NO_SECRET
-    ram_admins: str = ""
-    ram_database_url: SecretStr = NO_SECRET
-    ram_log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    ram_home: values.Folder = Field(
+        sources.DEFAULT_HOME, description="Holds the settings files, the database, skills and workspaces"
+    )
+    ram_host: Address = Field("127.0.0.1", description="Address of the bot's port")
+    ram_port: Port = Field(
+        8000, description="The bot's port. In Socket Mode it is opened only for a webhook, or if this is set"
+    )
+    ram_management_host: Address = Field(
+        "127.0.0.1", description="Address of the dashboard. Any but loopback needs the token"
+    )
+    ram_management_port: Port = Field(8001, description="Port of the dashboard, its API, health and metrics")
+    ram_management_token: Token = Field(NO_SECRET, description="Bearer token of the management API")
+    ram_admins: values.UserIds = Field(
+        "", description="Slack user ids, comma-separated. Without it, the workspace's admins and owners"
+    )
+    ram_database_url: values.DatabaseUrl = Field(
+        NO_SECRET, description="A `postgresql://` URL. Without it, SQLite in `RAM_HOME/ram.db`"
+    )
+    ram_log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], values.UpperCase] = Field(
+        "INFO", description="The least that is logged"
+    )
+    ram_oos_region: str = Field("", description="Region of `oos:` parameters. Without it, the instance's")
+    ram_oos_url: Url = Field("", description="OOS endpoint. Without it, the region's public one")
+    ram_oos_metadata_url: Url = Field("http://100.100.100.200", description="The ECS metadata service")
 
-    slack_bot_token: SecretStr = NO_SECRET
-    slack_app_token: SecretStr = NO_SECRET
-    slack_signing_secret: SecretStr = NO_SECRET
-    slack_api_url: str = "https://slack.com/api/"
+    slack_bot_token: values.BotToken = Field(NO_SECRET, description="The app's `xoxb-` token")
+    slack_app_token: values.AppToken = Field(NO_SECRET, description="An `xapp-` token selects Socket Mode")
+    slack_signing_secret: values.SigningSecret = Field(
+        NO_SECRET, description="Checks events that come over HTTP, when there is no app token"
+    )
+    slack_api_url: values.BaseUrl = Field(
+        "https://slack.com/api/", description="Its origin is also trusted for files and response URLs"
+    )
 
-    llm_endpoint: str = ""
-    llm_api_key: SecretStr = NO_SECRET
-    llm_model: str = ""
-    llm_deep_model: str = ""
-    llm_api_mode: Literal["chat_completions", "responses"] | None = None
+    llm_endpoint: Url = Field("", description="Base URL of an OpenAI-compatible API")
+    llm_api_key: Token = Field(NO_SECRET, description="Its key")
+    llm_model: str = Field("", description="The default model")
+    llm_deep_model: str = Field("", description="The model of deep mode")
+    llm_api_mode: Annotated[Literal["chat_completions", "responses"] | None, values.SnakeCase] = Field(
+        None, description="Without it, `responses` for OpenAI's own host and `chat_completions` elsewhere"
+    )
 
-    tavily_api_key: SecretStr = NO_SECRET
-    tavily_api_url: str = "https://api.tavily.com"
+    tavily_api_key: Token = Field(NO_SECRET, description="Switches web search on")
+    tavily_api_url: Url = Field("https://api.tavily.com", description="Tavily's API")
 
-    azure_devops_url: str = ""
-    azure_devops_pat: SecretStr = NO_SECRET
-    azure_devops_project: str = ""
+    azure_devops_url: Url = Field("", description="The collection, as in `https://dev.azure.com/org`")
+    azure_devops_pat: Token = Field(NO_SECRET, description="A personal access token")
+    azure_devops_project: str = Field("", description="The default project")
 
-    github_token: SecretStr = NO_SECRET
-    github_api_url: str = "https://api.github.com"
-    github_webhook_secret: SecretStr = NO_SECRET
+    github_token: Token = Field(NO_SECRET, description="For pull requests and triage")
+    github_api_url: Url = Field(
+        "https://api.github.com", description="On Enterprise Server, `https://HOST/api/v3`"
+    )
+    github_webhook_secret: SecretStr = Field(NO_SECRET, description="Opens `/api/github/webhook`")
 
     @property
     def admins(self) -> list[str]:
-        return self.ram_admins.upper().replace(",", " ").split()
+        return self.ram_admins.replace(",", " ").split()
 
     @property
     def database_url(self) -> str:
         return self.ram_database_url.get_secret_value() or f"sqlite:///{self.ram_home / 'ram.db'}"
 
 
-def load_settings() -> Settings:
-    """The environment wins over `./.env`, which wins over `RAM_HOME/.env`."""
+NAMES = [name.upper() for name in Settings.model_fields]
+
+
+def load_settings(overrides: Variables | None = None) -> Settings:
+    """Also puts every variable into the environment, so call it before importing an HTTP client."""
+    variables = sources.gather(NAMES) | (overrides or {})
+    references = {name: found for name, found in variables.items() if found.value.startswith(OOS_PREFIX)}
+    if references:
+        plain = {name: found for name, found in variables.items() if name not in references}
+        variables |= _from_oos(references, _apply(plain, unresolved=references))
+    return _apply(variables, unresolved={})
+
+
+def _apply(variables: Variables, unresolved: Variables) -> Settings:
+    sources.export(variables)
+    network.prepare(variables)
+    defaults = {
+        name.lower(): Settings.model_fields[name.lower()].default for name in unresolved if name in NAMES
+    }
     try:
-        home = Settings(_env_file=".env").ram_home
-        settings = Settings(_env_file=(home / ".env", ".env"))
+        settings = Settings(**defaults)
     except ValidationError as error:
-        raise ConfigError(f"{explain(error)}. Correct it in the environment or in .env.") from None
+        problems = (
+            (str(e["loc"][0]).upper(), e["msg"].removeprefix("Value error, ")) for e in error.errors()
+        )
+        lines = (f"{name} ({variables[name].origin}): {problem}." for name, problem in problems)
+        raise ConfigError("\n".join(lines)) from None
+    _register_secrets(settings, variables)
+    return settings
+
+
+def _from_oos(references: Variables, settings: Settings) -> Variables:
+    from ram.config.oos import OosError, ParameterStore
+
+    store = ParameterStore(settings.ram_oos_region, settings.ram_oos_url, settings.ram_oos_metadata_url)
+    found: Variables = {}
+    for name, reference in references.items():
+        parameter = reference.value.removeprefix(OOS_PREFIX)
+        try:
+            found[name] = Variable(store.read(parameter), f"the OOS parameter {parameter}", guarded=True)
+        except OosError as error:
+            raise ConfigError(f"{name} ({reference.origin}): {error}") from None
+    return found
+
+
+def _register_secrets(settings: Settings, variables: Variables) -> None:
     for _, value in settings:
         if isinstance(value, SecretStr):
             secrets.register(value.get_secret_value())
-    return settings
+    for name, variable in variables.items():
+        if variable.guarded and name not in NAMES and name not in sources.PROXIES:
+            secrets.register(variable.value)
+        elif (name in NAMES or name in sources.PROXIES) and (password := values.password_in(variable.value)):
+            secrets.register(password)
+            secrets.register(unquote(password))

@@ -1,0 +1,140 @@
+# shellcheck shell=bash
+# Installs what is missing, and nothing else. Needs ROOT, the checkout.
+# apt, pip and npm run with the machine's own settings, so its mirrors and proxies hold.
+
+# Each is "Debian package:a program or file that it brings".
+RUNTIME_PACKAGES=(bubblewrap:bwrap ripgrep:rg socat:socat git:git)
+TEST_PACKAGES=(
+  'postgresql:/usr/lib/postgresql/*/bin/initdb' nginx:/usr/sbin/nginx chromium:chromium curl:curl
+  systemd:systemd-analyze shellcheck:shellcheck 'fonts-noto-cjk:/usr/share/fonts/opentype/noto/NotoSansCJK*'
+)
+NODE_NEEDED=20.19
+
+say() { printf 'ram: %s\n' "$*" >&2; }
+die() { say "$@" && exit 1; }
+has() { command -v "$1" >/dev/null; }
+at_least() { printf '%s\n' "$1" "$2" | sort -C -V; }
+
+apt_install() {
+  if ! has apt-get; then
+    say "Install these with your system's package manager: $*"
+    return 1
+  fi
+  local command="apt-get -qq update; apt-get -qq install --no-install-recommends $*" package
+  for package in "$@"; do
+    # Debian starts these servers and enables them. The tests start their own.
+    if [[ $package =~ ^(postgresql|nginx)$ ]]; then
+      if [[ -d /run/systemd/system ]]; then
+        command+=" && systemctl disable --now $package"
+      else
+        command+=" && service $package stop"
+      fi
+    fi
+  done
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  if [[ $EUID -ne 0 ]]; then
+    if ! sudo -n true 2>/dev/null; then
+      say "Some system packages are missing. Install them with:"$'\n\n'"    sudo sh -c '$command'"$'\n'
+      return 1
+    fi
+    as_root=(sudo "--preserve-env=http_proxy,https_proxy,no_proxy" "${as_root[@]}")
+  fi
+  say "Installing $*"
+  "${as_root[@]}" sh -c "$command" </dev/null >/dev/null
+}
+
+ensure_packages() {
+  local entry missing=()
+  for entry in "$@"; do
+    has "${entry#*:}" || compgen -G "/${entry#*:}" >/dev/null || missing+=("${entry%%:*}")
+  done
+  [[ ${#missing[@]} -eq 0 ]] || apt_install "${missing[@]}"
+}
+
+# Prints the first of its arguments that is Python 3.11 or later.
+find_python() {
+  local python
+  for python in "$@"; do
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$python" && return
+  done
+  die "Ram needs Python 3.11 or later, which Debian 12 and Ubuntu 24.04 have. On an older system," \
+    "install one beside the system's and name it: PYTHON=/path/to/python3.11 ./run.sh"
+}
+
+make_venv() {
+  local venv=$1 python
+  [[ -n ${PYTHON:-} ]] || has python3 || apt_install python3 python3-venv || exit
+  python=$(find_python ${PYTHON:+"$PYTHON"} python3 python3.{14,13,12,11}) || exit
+  if ! "$python" -c 'import ensurepip' 2>/dev/null; then
+    apt_install "$("$python" -c 'import sys; print("python3.%d-venv" % sys.version_info[1])')" || exit
+  fi
+  "$python" -m venv --clear "$venv"
+}
+
+# pip_install VENV REQUIREMENTS ARGUMENTS...: the pinned libraries, then Ram as ARGUMENTS name it.
+pip_install() {
+  local pip=("$1/bin/python" -m pip install --quiet --disable-pip-version-check)
+  say "Installing Python packages. The first time takes a minute or two"
+  "${pip[@]}" --require-hashes --no-deps --requirement "$2" ||
+    die "pip failed. If the network is the cause, set PIP_INDEX_URL to a mirror or HTTPS_PROXY to a proxy."
+  "${pip[@]}" --no-deps --no-build-isolation "${@:3}"
+}
+
+# unless_done STAMP INPUTS COMMAND...: runs COMMAND, unless it has succeeded for the same INPUTS.
+unless_done() {
+  [[ -f $1 && $(<"$1") == "$2" ]] && return
+  "${@:3}" && echo "$2" >"$1"
+}
+
+ensure_venv() {
+  local venv=$ROOT/.venv requirements=$ROOT/requirements/$1.txt
+  # A venv breaks when its folder moves or its Python goes away.
+  "$venv/bin/ram" --help >/dev/null 2>&1 || make_venv "$venv"
+  unless_done "$venv/.$1" "$(cat "$requirements" "$ROOT/pyproject.toml" | cksum)" \
+    pip_install "$venv" "$requirements" --editable "$ROOT"
+}
+
+has_node() { has npm && has node && at_least "$NODE_NEEDED" "$(node -p process.versions.node)"; }
+
+ensure_node() {
+  has node && has npm || apt_install nodejs npm || return
+  has_node && return
+  say "Node.js $(node --version) is too old: the dashboard needs $NODE_NEEDED or later to build." \
+    "Debian 13 has it; elsewhere, install it from nodejs.org. Then run this again."
+  return 1
+}
+
+npm_in() {
+  say "Running npm ${*:2} in ${1#"$ROOT"/}"
+  (cd "$1" && npm "${@:2}" --no-audit --no-fund --loglevel error >&2)
+}
+
+ensure_node_modules() {
+  unless_done "$1/node_modules/.installed" "$(cksum <"$1/package-lock.json")" npm_in "$1" ci --include=dev
+}
+
+# ensure_dashboard ROOT
+ensure_dashboard() {
+  local web=$1/management/web sources
+  sources=$(find "$web" -name node_modules -prune -o -type f -exec cksum {} + | sort | cksum)
+  ensure_node_modules "$web" &&
+    unless_done "$1/management/ram_management/static/.built" "$sources" npm_in "$web" run build
+}
+
+set_up_for_serving() {
+  ensure_packages "${RUNTIME_PACKAGES[@]}" || say "Going on. The tools that need them stay off."
+  ensure_venv runtime
+  if ! has_node; then
+    say "The dashboard needs Node.js $NODE_NEEDED or later to build. All else works without it."
+  elif ! ensure_dashboard "$ROOT"; then
+    say "The dashboard could not be built. All else works without it."
+  fi
+}
+
+set_up_for_tests() {
+  ensure_packages "${RUNTIME_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+  ensure_node
+  ensure_venv dev
+  ensure_node_modules "$ROOT/tests/clis"
+  ensure_dashboard "$ROOT"
+}
