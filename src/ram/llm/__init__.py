@@ -1,0 +1,1 @@
+"""Language models behind OpenAI-compatible endpoints. Only `transport` imports the SDK."""

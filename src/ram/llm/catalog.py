@@ -1,0 +1,154 @@
+"""Which models are set up, from the LLM_* variables and `models.json`. It loads no SDK."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from dotenv import dotenv_values
+
+from ram import secrets
+from ram.agent.messages import Json
+from ram.config.files import ConfigError, read_json
+from ram.config.settings import Settings
+from ram.llm.config import Api, ModelConfig, ModelsFile, ProviderConfig, base_url
+
+FILE = "models.json"
+ENVIRONMENT = "LLM_ENDPOINT"  # the name of the provider that the variables describe
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    endpoint: str  # without a slash at the end
+    key: str = field(repr=False)  # empty for a server that needs none
+    key_source: str  # where the operator changes it
+    api: Api | None
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.endpoint).netloc
+
+    @property
+    def is_openai(self) -> bool:
+        return f".{urlsplit(self.endpoint).hostname}".endswith(".api.openai.com")
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str  # Ram's name for the model
+    id: str  # the provider's
+    api: Api
+    provider: Provider
+    config: ModelConfig
+
+
+@dataclass(frozen=True)
+class Catalog:
+    models: dict[str, Spec]
+    default: str
+    deep: str
+    fallback: str
+
+    def get(self, name: str = "") -> Spec:
+        if spec := self.models.get(name or self.default):
+            return spec
+        names = ", ".join(self.models)
+        raise ConfigError(f"The model {name!r} is not set up. Add it to {FILE}, or use one of: {names}.")
+
+    def describe(self) -> Json:
+        """For people to look at: it holds no secret. None stands for "not configured"."""
+        models = [
+            {"name": spec.name, "id": spec.id, "api": spec.api, "provider": spec.provider.name}
+            | {"endpoint": spec.provider.endpoint, "has_key": bool(spec.provider.key)}
+            | spec.config.model_dump(include={"window", "max_output_tokens", "images", "price", "web_search"})
+            for spec in self.models.values()
+        ]
+        roles = {"default": self.default, "deep": self.deep, "fallback": self.fallback}
+        return roles | {"models": secrets.clean_json(models)}
+
+
+def is_configured(settings: Settings) -> bool:
+    """True also for half a set-up, so that its error is shown in place of the demo model."""
+    if settings.llm_endpoint or settings.llm_model or settings.llm_api_key.get_secret_value():
+        return True
+    file = read_json(settings.ram_home / FILE, ModelsFile)
+    return bool(file.models or file.providers)
+
+
+def load(settings: Settings) -> Catalog:
+    path = settings.ram_home / FILE
+    file = read_json(path, ModelsFile)
+    named = [settings.llm_model.strip(), settings.llm_deep_model.strip()]
+    configs = {name: ModelConfig() for name in named if name} | file.models
+    default = named[0] or file.default or next(iter(file.models), "")
+    deep = named[1] or file.deep
+    if not default:
+        raise ConfigError(
+            f"No model is set up. Set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL, or write {path}."
+        )
+    for role, name in (("default", default), ("deep", deep), ("fallback", file.fallback)):
+        if name and name not in configs:
+            raise ConfigError(f'{path}: {role}: {name!r} is not under "models". Add it there.')
+
+    homes = {name: _provider_name(settings, file, name, config) for name, config in configs.items()}
+    if settings.llm_endpoint:
+        homes[default] = ENVIRONMENT
+    providers = {name: _provider(settings, file, name, name == homes[default]) for name in {*homes.values()}}
+    models = {name: _spec(name, config, providers[homes[name]]) for name, config in configs.items()}
+    if settings.llm_api_mode:
+        models[default] = replace(models[default], api=settings.llm_api_mode)
+    return Catalog(models, default, deep, file.fallback)
+
+
+def _spec(name: str, config: ModelConfig, provider: Provider) -> Spec:
+    usual: Api = "responses" if provider.is_openai else "chat_completions"
+    return Spec(name, config.id or name, config.api_mode or provider.api or usual, provider, config)
+
+
+def _provider_name(settings: Settings, file: ModelsFile, name: str, config: ModelConfig) -> str:
+    path = settings.ram_home / FILE
+    if config.provider in file.providers:
+        return config.provider
+    if config.provider:
+        raise ConfigError(f'{path}: models.{name}.provider: add {config.provider!r} under "providers".')
+    if settings.llm_endpoint:
+        return ENVIRONMENT
+    if len(file.providers) == 1:
+        return next(iter(file.providers))
+    raise ConfigError(f'The model {name!r} has no endpoint. Set LLM_ENDPOINT, or its "provider" in {path}.')
+
+
+def _provider(settings: Settings, file: ModelsFile, name: str, of_default: bool) -> Provider:
+    """The variables speak of the default model's provider, and win there."""
+    config = _from_environment(settings) if name == ENVIRONMENT else file.providers[name]
+    if name == ENVIRONMENT or (of_default and settings.llm_api_key.get_secret_value()):
+        key, source = settings.llm_api_key.get_secret_value(), "LLM_API_KEY"
+    elif config.api_key_env:
+        key, source = _variable(settings, name, config.api_key_env), config.api_key_env
+    else:
+        key, source = config.api_key.get_secret_value(), f"providers.{name}.api_key in {FILE}"
+    key = key.strip()
+    secrets.register(key)
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{source} holds a character that no key has. Copy the key again.")
+    api = (settings.llm_api_mode if of_default else None) or config.api_mode
+    return Provider(name, config.endpoint, key, source, api)
+
+
+def _from_environment(settings: Settings) -> ProviderConfig:
+    try:
+        return ProviderConfig(endpoint=base_url(settings.llm_endpoint))
+    except ValueError as error:
+        raise ConfigError(f"LLM_ENDPOINT: {error}.") from None
+
+
+def _variable(settings: Settings, provider: str, name: str) -> str:
+    for path in (Path(".env"), settings.ram_home / ".env"):
+        if value := os.environ.get(name) or dotenv_values(path, encoding="utf-8-sig").get(name):
+            return value
+    # The name is not quoted, since people paste the key itself there.
+    raise ConfigError(
+        f"{settings.ram_home / FILE}: the variable that providers.{provider}.api_key_env names is empty. "
+        "Set it in the environment or in .env."
+    )

@@ -1,0 +1,129 @@
+"""Reading a Chat Completions stream."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ram.agent.messages import Json, ToolCall
+from ram.agent.tools import parse_arguments
+from ram.llm import usage
+from ram.llm.errors import Failure, from_event
+from ram.llm.reader import Reader, as_text
+from ram.llm.thinking import Visible
+
+# Other unknown fields are not kept, since strict servers refuse their own fields on the way back.
+REPLAYED = ("reasoning", "extra_content", "encrypted_content")
+BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort")
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    vendor: Json = field(default_factory=dict)
+
+    def whole(self) -> ToolCall:
+        return ToolCall(self.id, self.name, "".join(self.pieces), self.vendor)
+
+    def is_followed_by(self, call_id: str, name: str, arguments: str) -> bool:
+        """Gemini gives parallel calls no index or the same one, and at times no id."""
+        if call_id and self.id and call_id != self.id:
+            return bool(name)
+        if not (name and self.name):
+            return False
+        if name != self.name:
+            return True
+        # Other servers repeat the name with every piece, the last and empty one included.
+        so_far = self.whole()
+        return bool(arguments and so_far.arguments.endswith("}")) and parse_arguments(so_far) is not None
+
+
+class ChatReader(Reader):
+    def __init__(self, visible: Visible, wrote: Callable[[str], None], cap: int | None) -> None:
+        super().__init__(visible, wrote, cap)
+        self._calls: list[_Call] = []
+        self._by_index: dict[int | None, _Call] = {}
+        self._texts: defaultdict[str, list[str]] = defaultdict(list)
+        self._fields: Json = {}
+
+    def take(self, event: Json) -> str:
+        choices = event.get("choices")
+        if event.get("error") or (choices is None and event.get("message")):
+            raise from_event(event)
+        choice = choices[0] if choices else {}
+        if event.get("usage") or "usage" in choice:
+            self.usage = usage.reported(event) or self.usage
+        if finish := choice.get("finish_reason"):
+            if finish in BROKEN_OFF:
+                raise (
+                    from_event(choice) if choice.get("error") else Failure("outage", f"it gave up: {finish}")
+                )
+            self.finish = finish
+        text = ""
+        for key, value in (choice.get("delta") or {}).items():
+            if value:
+                text += value if key == "content" and type(value) is str else self._take_field(key, value)
+        return text
+
+    def take_whole(self, body: Json) -> str:
+        if not body.get("choices"):
+            raise from_event(body)
+        choice = body["choices"][0]
+        for index, call in enumerate(choice["message"].get("tool_calls") or ()):
+            call["index"] = index
+        choice["delta"] = choice["message"]
+        return self.take(body)
+
+    def calls(self) -> list[ToolCall]:
+        return [call.whole() for call in self._calls if call.name or call.pieces]
+
+    def vendor(self) -> Json:
+        fields = {key: "".join(pieces) for key, pieces in self._texts.items()} | self._fields
+        return {key: value for key, value in (("fields", fields), ("think", self.visible.thought)) if value}
+
+    def _take_field(self, key: str, value: Any) -> str:
+        if key == "content":
+            return "".join(part["text"] for part in value if part.get("type") == "text")
+        if key == "refusal":
+            return str(value)
+        if key == "tool_calls":
+            for delta in value:
+                self._take_call(delta)
+        elif key == "annotations":
+            self.cite(value)
+        elif key == "reasoning_details":
+            for block in value:
+                _add_block(self._fields.setdefault(key, []), block)
+        elif key.startswith(REPLAYED):
+            if isinstance(value, str):
+                self._texts[key].append(value)
+            else:
+                self._fields[key] = value
+        return ""
+
+    def _take_call(self, delta: Json) -> None:
+        function = delta.get("function") or {}
+        call_id, name = str(delta.get("id") or ""), str(function.get("name") or "")
+        arguments = as_text(function.get("arguments"))
+        call = self._by_index.get(delta.get("index"))
+        if call is None or call.is_followed_by(call_id, name, arguments):
+            self._calls.append(call := _Call())
+        self._by_index[delta.get("index")] = self._by_index[None] = call
+        call.id, call.name = call.id or call_id, call.name or name
+        if arguments:
+            call.pieces.append(arguments)
+        if delta.get("extra_content"):
+            call.vendor["extra_content"] = delta["extra_content"]
+
+
+def _add_block(blocks: list[Json], piece: Json) -> None:
+    """OpenRouter streams a block of reasoning in pieces, with the signature in the last."""
+    key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    last = blocks[-1] if blocks else {}
+    if key and not last.get("signature") and all(last.get(k) == piece.get(k) for k in ("type", "index")):
+        text = (last.get(key) or "") + (piece.get(key) or "")
+        last |= {name: value for name, value in piece.items() if value} | {key: text}
+    else:
+        blocks.append(piece)

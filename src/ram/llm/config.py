@@ -1,0 +1,74 @@
+"""The shape of `models.json`."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr
+
+from ram.agent.messages import Json
+from ram.config.files import Section
+
+Api = Literal["chat_completions", "responses"]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+PATHS: dict[Api, str] = {"chat_completions": "/chat/completions", "responses": "/responses"}
+OWN_KEYS = {"model", "messages", "input", "instructions", "tools", "stream"}
+
+
+def base_url(text: str) -> str:
+    """Providers' pages often give the address of the call, where the base is needed."""
+    url = urlsplit(text.strip())
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("this is no web address. Write one like https://api.deepseek.com/v1")
+    if "@" in url.netloc or url.query or url.fragment:
+        raise ValueError("write the address without a password or a query, and give the key on its own")
+    base = url.geturl().rstrip("/")
+    return base.removesuffix(PATHS["chat_completions"]).removesuffix(PATHS["responses"])
+
+
+def _free_keys_only(options: Json) -> Json:
+    if taken := sorted(OWN_KEYS & options.keys()):
+        raise ValueError(f"Ram fills in {', '.join(taken)} itself. Remove it")
+    return options
+
+
+class Price(Section):
+    input: Dollars = Field(description="US dollars for a million input tokens")
+    output: Dollars = Field(description="The same for output, reasoning included")
+    cached: Dollars | None = Field(None, description="The same for input read from the cache (as `input`)")
+    cache_write: Dollars | None = Field(None, description="The same for input written to it (as `input`)")
+    searches: Dollars = Field(0, description="US dollars for a thousand native web searches")
+
+
+class ProviderConfig(Section):
+    endpoint: Annotated[str, AfterValidator(base_url)] = Field(description="The API's base URL")
+    api_key: SecretStr = Field(SecretStr(""), description="The key; none for a server that needs none")
+    api_key_env: str = Field("", description="The variable that holds the key, in place of `api_key`")
+    api_mode: Api | None = Field(None, description="`responses` on OpenAI's host, else `chat_completions`")
+
+
+class ModelConfig(Section):
+    provider: str = Field("", description="A key of `providers`; else LLM_ENDPOINT, or the only provider")
+    id: str = Field("", description="The provider's name for the model, if it differs from the key")
+    api_mode: Api | None = Field(None, description="Wins over the provider's")
+    window: Annotated[int, Field(ge=1000)] | None = Field(None, description="Context window, in tokens")
+    max_output_tokens: PositiveInt | None = Field(None, description="Cap on a reply (the provider's own)")
+    max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] | None = Field(
+        None, description="The cap's name in Chat Completions (the second on OpenAI's host)"
+    )
+    images: bool = Field(True, description="Whether the model takes images")
+    price: Price | None = Field(None, description="Wins over the bundled price list")
+    web_search: bool | Json = Field(False, description="The provider's own search: true, or its settings")
+    options: Annotated[Json, AfterValidator(_free_keys_only)] = Field(
+        {}, description="Further keys of the request body, such as `temperature`"
+    )
+    untagged_thinking: bool = Field(False, description="Replies begin with reasoning that only </think> ends")
+    silence_seconds: PositiveFloat = Field(180, description="The longest wait for the next piece of a reply")
+    call_seconds: PositiveFloat = Field(900, description="The longest wait for a whole reply, with retries")
+
+
+class ModelsFile(Section):
+    providers: dict[str, ProviderConfig] = Field({}, description="Endpoints, by a name of your choice")
+    models: dict[str, ModelConfig] = Field({}, description="Models, by the name that Ram shows")
+    default: str = Field("", description="The model that answers (the first one)")
+    deep: str = Field("", description="The model of deep mode")
+    fallback: str = Field("", description="The model that steps in while another is down or throttled")

@@ -1,0 +1,131 @@
+"""Turns what a provider complains of into a kind of error and a message that names the fix."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import orjson
+
+from ram.agent.model import ErrorKind, ModelError
+from ram.llm.catalog import FILE, Spec
+from ram.secrets import clean
+
+MAX_QUOTE = 300
+# The first row whose words are in the body, or whose status it has, decides.
+SIGNS: tuple[tuple[ErrorKind, tuple[int, ...], str], ...] = (
+    (
+        "overflow",
+        (413,),
+        r"context_length_exceeded|exceeds the context window|maximum context length|max_seq_len"
+        r"|exceeded model token limit|range of input length should be|input token count.{0,20} exceeds"
+        r"|exceed_context_size|context size has been exceeded|prompt is too long|request too large"
+        r"|reduce the length of the messages|exceeded max context length",
+    ),
+    ("money", (402,), r"#overdue-payment|arrearage"),
+    # DashScope and Gemini word a limit that resets like an unpaid bill.
+    ("throttled", (), r"#token-limit|please retry in"),
+    (
+        "money",
+        (),
+        r"insufficient_quota|billing_hard_limit_reached|credit_balance_exhausted|_spend_limit_exceeded"
+        r"|organization_usage_limit_exceeded|exceeded_current_quota_error|\"code\": ?\"?30001\b",
+    ),
+    ("throttled", (429,), r"rate_limit"),
+    (
+        "refused",
+        (),
+        r"data_?inspection_?failed|content_filter|content_policy|content exists risk|was flagged",
+    ),
+    ("auth", (401, 403), r"invalid_api_key|api key not valid|pass a valid api key"),
+    # llama.cpp gives these with status 500.
+    ("bad_request", (), r"image input is not supported|requires --jinja"),
+)
+SUMMARIES: dict[ErrorKind, tuple[str, str]] = {
+    "overflow": ("found the request too long", 'Start a new thread, or ask an admin to check its "window".'),
+    "auth": ("refused Ram's key", "An admin should check {key}, and that the key may use this model."),
+    "money": ("is out of credit", "An admin should top up the account or raise its spending limit."),
+    "throttled": ("is over its rate limit", "Try again in a minute."),
+    "outage": ("is not working", "Try again soon. If it lasts, an admin should run `ram doctor`."),
+    "timeout": ("took too long", "Try again, or ask for less at once."),
+    "refused": ("blocked this under its content rules", "Put it differently, in a new thread."),
+    "bad_request": ("refused the request", f"An admin should check the model's name and options in {FILE}."),
+}
+CHECK_ADDRESS = "An admin should check the model's name and the endpoint, which often ends in /v1."
+FIXES = {
+    "/v1/responses": f'An admin should set LLM_API_MODE=responses, or "api_mode" in {FILE}.',
+    "max_completion_tokens": f'An admin should check the model\'s "max_tokens_parameter" in {FILE}.',
+    "--enable-auto-tool-choice": "An admin should start vLLM with that flag and --tool-call-parser.",
+}
+
+
+class Failure(Exception):
+    """One attempt's trouble, before it is put into words for a certain model."""
+
+    def __init__(
+        self, kind: ErrorKind, detail: str, *, fix: str = "", body: str = "", retry_after: float | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.fix = fix
+        self.body = body  # the provider's whole complaint, in lower case
+        self.retry_after = retry_after
+
+    def explained(self, spec: Spec) -> ModelError:
+        what, fix = SUMMARIES[self.kind]
+        fix = self.fix or fix.format(key=spec.provider.key_source)
+        detail = " ".join(clean(str(self)).split())[:MAX_QUOTE].rstrip(".")
+        message = f"The model {spec.name} at {spec.provider.host} {what} ({detail}). {fix}"
+        return ModelError(self.kind, message, retry_after=self.retry_after)
+
+
+def from_status(status: int, text: str, headers: Mapping[str, str]) -> Failure:
+    try:
+        said = _message(orjson.loads(text))
+    except ValueError:
+        said = "" if text.lstrip().startswith("<") else text
+    return _failure(status, text, f"HTTP {status}: {said}" if said else f"HTTP {status}", headers)
+
+
+def from_event(event: Any) -> Failure:
+    """An error inside a response whose status was 200. OpenRouter gives the real status as its code."""
+    text = orjson.dumps(event).decode()
+    if code := re.search(r'"(?:code|status)":"?([45]\d\d)\b', text):
+        status = int(code[1])
+    else:
+        status = 400 if re.search(r"invalid_(request|prompt|image)", text) else 500
+    return _failure(status, text, _message(event) or text, {})
+
+
+def _failure(status: int, text: str, detail: str, headers: Mapping[str, str]) -> Failure:
+    body = text.lower()
+    other: ErrorKind = "outage" if status >= 500 or status in (408, 409) else "bad_request"
+    kind = next((kind for kind, codes, words in SIGNS if status in codes or re.search(words, body)), other)
+    fix = ""
+    if kind == "bad_request":
+        usual = CHECK_ADDRESS if status < 400 or status in (404, 405) else ""
+        fix = next((fix for words, fix in FIXES.items() if words in body and status != 404), usual)
+    return Failure(kind, detail, fix=fix, body=body, retry_after=_retry_after(headers, body))
+
+
+def _message(error: Any) -> str:
+    """Errors come nested, flat or in a list, and OpenRouter keeps the upstream's words apart."""
+    if isinstance(error, list):
+        return _message(error[0]) if error else ""
+    if not isinstance(error, dict):
+        return str(error or "")
+    said = _message(error.get("error") or error.get("message") or error.get("detail") or error.get("msg"))
+    upstream = metadata.get("raw") if isinstance(metadata := error.get("metadata"), dict) else None
+    return f"{said}: {upstream}" if upstream else said
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    told = re.search(r"(?:retry|try again) in (\d{1,9}(?:\.\d+)?)(m?)s", body)
+    return float(told[1]) / (1000 if told[2] else 1) if told else None

@@ -1,0 +1,98 @@
+"""Prices and windows: the configured ones, else those of the bundled list, looked up once a day."""
+
+import asyncio
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import orjson
+
+from ram.agent.messages import Json
+from ram.agent.model import Usage
+from ram.llm import usage
+from ram.llm.catalog import Spec
+from ram.llm.config import Price
+from ram.logs import log
+
+UNLISTED: Json = {"window": None, "rates": []}
+
+
+class PriceList:
+    def __init__(self, home: Path) -> None:
+        self._path = home / "cache" / "model-prices.json"
+        try:
+            self._cache: Json = orjson.loads(self._path.read_bytes())
+        except (OSError, ValueError):
+            self._cache = {"day": "", "models": {}}
+
+    def window(self, spec: Spec) -> int | None:
+        return spec.config.window or self._listing(spec)["window"]
+
+    def price(self, spec: Spec, input_tokens: int = 0, at: datetime | None = None) -> Price | None:
+        """Listed prices can depend on the request's size and on the time of day."""
+        if spec.config.price:
+            return spec.config.price
+        now = (at or datetime.now(UTC)).astimezone(UTC)
+        for minute, above, price in reversed(self._listing(spec)["rates"]):
+            if minute <= now.hour * 60 + now.minute and (input_tokens > above or not above):
+                return Price(**price)
+        return None
+
+    def usage(self, spec: Spec, raw: Json, searches: int = 0) -> Usage:
+        """Count and price a `usage` object of either API."""
+        counted = usage.count(raw)
+        billed = raw.get("cost") if spec.provider.host == "openrouter.ai" else None
+        if isinstance(billed, int | float) and not spec.config.price:
+            return replace(counted, cost=billed)
+        price = self.price(spec, counted.input)
+        return replace(counted, cost=usage.cost(price, raw, searches)) if price else counted
+
+    async def keep_fresh(self, specs: Iterable[Spec]) -> None:
+        while True:
+            await self.refresh(specs)
+            await asyncio.sleep(86400 - datetime.now(UTC).timestamp() % 86400)
+
+    async def refresh(self, specs: Iterable[Spec]) -> None:
+        day = datetime.now(UTC).date().isoformat()
+        wanted = {_key(spec) for spec in specs if _may_be_listed(spec)}
+        if not wanted or (self._cache["day"] == day and wanted <= self._cache["models"].keys()):
+            return
+        try:
+            text = await _look_up(day, wanted)
+            self._cache = orjson.loads(text)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            await asyncio.to_thread(self._path.write_bytes, text)
+        except (OSError, ValueError) as error:
+            log.warning("model prices not updated", reason=error)
+
+    def _listing(self, spec: Spec) -> Json:
+        listing: Json = self._cache["models"].get(_key(spec), UNLISTED)
+        return listing
+
+
+def _key(spec: Spec) -> str:
+    return f"{spec.provider.endpoint}/ {spec.id}"
+
+
+def _may_be_listed(spec: Spec) -> bool:
+    return spec.provider.endpoint.startswith("https:") and not (spec.config.price and spec.config.window)
+
+
+async def _look_up(day: str, keys: Iterable[str]) -> bytes:
+    script = Path(__file__).with_name("listing.py")
+    pipe = asyncio.subprocess.PIPE
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-I", script, day, *keys, stdout=pipe, stderr=pipe, env={}
+    )
+    try:
+        text, complaint = await child.communicate()
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
+    if child.returncode:
+        raise ValueError(complaint.decode(errors="replace")[-300:])
+    return text

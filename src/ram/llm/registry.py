@@ -1,0 +1,48 @@
+"""The models that are set up, ready to be asked."""
+
+import asyncio
+
+from ram.config.settings import Settings
+from ram.llm import catalog
+from ram.llm.catalog import is_configured
+from ram.llm.model import LanguageModel
+from ram.llm.prices import PriceList
+from ram.llm.transport import Transport, rehearse
+
+__all__ = ["Registry", "is_configured"]
+
+
+class Registry:
+    """Make it inside the event loop, where it also gets ready for the first request."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.catalog = catalog.load(settings)
+        self.prices = PriceList(settings.ram_home)
+        specs = self.catalog.models
+        providers = {spec.provider for spec in specs.values()}
+        self._transports = {provider: Transport(provider) for provider in providers}
+        self._models = {
+            name: LanguageModel(spec, self._transports[spec.provider], self.prices)
+            for name, spec in specs.items()
+        }
+        for name, model in self._models.items():
+            if name != self.catalog.fallback:
+                model.fallback = self._models.get(self.catalog.fallback)
+        self._upkeep = asyncio.get_running_loop().create_task(self._keep_ready())
+
+    def get(self, name: str = "") -> LanguageModel:
+        return self._models[self.catalog.get(name).name]
+
+    @property
+    def deep(self) -> str:
+        return self.catalog.deep
+
+    async def close(self) -> None:
+        self._upkeep.cancel()
+        await asyncio.wait([self._upkeep])
+        for transport in self._transports.values():
+            await transport.close()
+
+    async def _keep_ready(self) -> None:
+        await rehearse()
+        await self.prices.keep_fresh(self.catalog.models.values())

@@ -1,0 +1,154 @@
+"""One provider's connections: the `openai` SDK's client on top of aiohttp, with raw bytes both ways."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx2
+import openai
+
+from ram import secrets
+from ram.config.files import ConfigError
+from ram.llm.catalog import Provider
+from ram.llm.errors import Failure, from_status
+from ram.llm.reader import Reader
+
+CONNECT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 55  # load balancers commonly drop an idle connection after a minute
+MAX_COMPLAINT = 2**16
+HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "ram-agent"}
+CHECK_CERTIFICATE = "If the server has a private CA, an admin should name its certificate in SSL_CERT_FILE."
+
+
+class _Client(openai.AsyncOpenAI):
+    def __init__(self, endpoint: str, key: str, transport: httpx2.AsyncBaseTransport) -> None:
+        http = httpx2.AsyncClient(transport=transport, trust_env=False)
+        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+        super().__init__(base_url=endpoint, api_key=key, http_client=http, max_retries=0, timeout=timeout)
+        self._platform = "Unknown"  # else the first request waits for a thread that finds it out
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The SDK's own would carry the OPENAI_* variables to every provider."""
+        return {**HEADERS}
+
+    async def send(self, path: str, body: bytes) -> httpx2.Response:
+        return await self.post(path, cast_to=httpx2.Response, content=body, stream=True)
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        """Only an error is read this way, and its start says enough."""
+        size = 0
+        while size < MAX_COMPLAINT and (chunk := await self._response.content.readany()):
+            size += len(chunk)
+            yield chunk
+
+    async def aclose(self) -> None:
+        self._response.release()
+
+
+class _Aiohttp(httpx2.AsyncBaseTransport):
+    """Unlike the SDK's own adapter, it hands out the response, which saves three layers a chunk."""
+
+    def __init__(self, proxy: str | None) -> None:
+        self._proxy = proxy
+        self._session: aiohttp.ClientSession | None = None
+
+    def session(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+                timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                proxy=self._proxy,
+            )
+        return self._session
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        headers = {**HEADERS, "Authorization": request.headers["authorization"]}
+        response = await self.session().post(
+            str(request.url), data=request.content, headers=headers, allow_redirects=False
+        )
+        waits = [pair for pair in response.raw_headers if pair[0].lower().startswith(b"retry-after")]
+        return httpx2.Response(
+            response.status, headers=waits, stream=_Body(response), extensions={"aiohttp": response}
+        )
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+class Transport:
+    def __init__(self, provider: Provider) -> None:
+        proxy = _proxy(provider.endpoint)
+        inner: httpx2.AsyncBaseTransport = _Aiohttp(proxy)
+        if proxy and proxy.startswith("socks"):  # which aiohttp does not speak
+            inner = httpx2.AsyncHTTPTransport(proxy=proxy, limits=httpx2.Limits(max_connections=None))
+        self._client = _Client(provider.endpoint, provider.key or "none", inner)
+
+    async def stream(self, path: str, body: bytes, reader: Reader) -> None:
+        """Feed the response to `reader`, until either of them ends."""
+        try:
+            response = await self._client.send(path, body)
+            if direct := response.extensions.get("aiohttp"):
+                await _read_directly(direct, reader)
+            else:
+                await _read(response, reader)
+        except openai.APIStatusError as error:
+            raise from_status(error.status_code, error.response.text, error.response.headers) from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise Failure("outage", str(error.certificate_error), fix=CHECK_CERTIFICATE) from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise Failure("outage", f"the proxy answered HTTP {error.status}") from None
+        except (aiohttp.ClientError, httpx2.HTTPError, openai.APIConnectionError, OSError) as error:
+            cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
+            raise Failure("outage", f"the connection failed: {str(cause) or type(cause).__name__}") from None
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+async def rehearse() -> None:
+    """The SDK loads much on its first request, so make that one to nowhere, before a person waits."""
+    client = _Client("http://localhost", "none", httpx2.MockTransport(lambda _: httpx2.Response(200)))
+    await client.send("/", b"{}")
+    await client.close()
+
+
+async def _read_directly(response: aiohttp.ClientResponse, reader: Reader) -> None:
+    try:
+        while not reader.done and (chunk := await response.content.readany()):
+            reader.feed(chunk)
+    except BaseException:
+        response.close()
+        raise
+    if not response.content.is_eof():
+        # The body's last bytes free the connection for reuse, but the answer need not wait for them.
+        asyncio.get_running_loop().call_later(1, response.release)
+
+
+async def _read(response: httpx2.Response, reader: Reader) -> None:
+    try:
+        async for chunk in response.aiter_bytes():
+            reader.feed(chunk)
+    finally:
+        await response.aclose()
+
+
+def _proxy(endpoint: str) -> str | None:
+    url, proxies = urlsplit(endpoint), getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if urlsplit(proxy).scheme not in ("http", "https", "socks5", "socks5h"):
+        raise ConfigError("The proxy variable must start with http://, https:// or socks5://. Correct it.")
+    secrets.register(urlsplit(proxy).password or "")
+    return proxy

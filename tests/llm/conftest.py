@@ -1,0 +1,57 @@
+import json
+import os
+
+import pytest
+
+from ram.config.settings import Settings
+from ram.llm.registry import Registry
+from tests.llm.provider import KEY, Provider
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("LLM_", "OPENAI_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+async def provider():
+    server = await Provider().start()
+    yield server
+    await server.stop()
+
+
+@pytest.fixture
+def configure(tmp_path):
+    def configure(file=None, **variables):
+        if file is not None:
+            (tmp_path / "models.json").write_text(json.dumps(file))
+        return Settings(ram_home=tmp_path, **variables)
+
+    return configure
+
+
+@pytest.fixture
+async def open_registry(configure):
+    opened = []
+
+    def open_registry(file=None, **variables):
+        opened.append(Registry(configure(file, **variables)))
+        return opened[-1]
+
+    yield open_registry
+    for registry in opened:
+        await registry.close()
+
+
+@pytest.fixture
+def connect(open_registry, provider):
+    """A model on the loopback provider, with the given keys of its entry in models.json."""
+
+    def connect(endpoint=None, **config):
+        file = {"models": {"main": config}}
+        return open_registry(file, llm_endpoint=endpoint or provider.url, llm_api_key=KEY).get()
+
+    return connect
