@@ -1,0 +1,1 @@
+"""Stand-ins for Slack and the model that speak the real protocols, for `ram try` and the tests."""

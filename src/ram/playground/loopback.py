@@ -1,0 +1,57 @@
+"""What the stand-ins share: a server on 127.0.0.1 and a clock that can skip ahead."""
+
+import asyncio
+import contextlib
+import time
+from typing import Any, Self
+
+from aiohttp import web
+
+Json = dict[str, Any]
+HOST = "127.0.0.1"
+
+
+class LoopbackServer:
+    """Serves `app` on a loopback port for the length of an `async with` block."""
+
+    def __init__(self, port: int = 0) -> None:
+        self.app = web.Application(client_max_size=128 << 20)
+        self.port = port
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+    async def __aenter__(self) -> Self:
+        self._runner = web.AppRunner(
+            self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, HOST, self.port, backlog=2048).start()
+        self.port = self._runner.addresses[0][1]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.cleanup()
+
+
+class Clock:
+    """Real time plus whatever was skipped, so that nobody waits five minutes for a retry."""
+
+    def __init__(self) -> None:
+        self._skipped = 0.0
+        self._skip = asyncio.Event()
+
+    def now(self) -> float:
+        return time.monotonic() + self._skipped
+
+    def advance(self, seconds: float) -> None:
+        self._skipped += seconds
+        self._skip.set()
+        self._skip = asyncio.Event()
+
+    async def sleep_until(self, moment: float) -> None:
+        while (left := moment - self.now()) > 0:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    await self._skip.wait()

@@ -1,0 +1,72 @@
+"""Reading a message's content as Slack does: its text, its pings and its links."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from ram.playground.loopback import Json
+
+TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+PING = re.compile(r"<(![a-z]+(?:\^\w+)?|@[UW]\w+)(?:\|[^<>]*)?>")
+BARE_PING = re.compile(r"(?<![\w@/])@(here|channel|everyone)\b", re.ASCII)
+MASS_PINGS = ("!here", "!channel", "!everyone", "!group", "!subteam")
+CODE = re.compile(r"(`{3,}|~{3,}).*?(?:\1|\Z)|`[^`\n]+`", re.DOTALL)
+LINK = re.compile(r"https?://[^\s<>|)\]]+")
+
+
+def nodes(tree: object) -> Iterator[Json]:
+    """Every object in a Block Kit tree, in order."""
+    if isinstance(tree, dict):
+        yield tree
+    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from nodes(child)
+
+
+def texts(tree: object) -> Iterator[str]:
+    return (node["text"] for node in nodes(tree) if isinstance(node.get("text"), str))
+
+
+def pings(text: str, blocks: list[Json], *, link_names: bool = False) -> Iterator[str]:
+    """Whom a message notifies, as in `!here` or `@U01`."""
+    for node in nodes([{"type": "mrkdwn", "text": text, "verbatim": not link_names}, blocks]):
+        if node.get("type") in ("mrkdwn", "markdown"):
+            yield from (ping for ping in PING.findall(node["text"]) if ping.startswith(("@", *MASS_PINGS)))
+            if not node.get("verbatim"):
+                yield from ("!" + name for name in BARE_PING.findall(CODE.sub("", node["text"])))
+        elif node.get("type") in ("broadcast", "usergroup"):
+            yield "!" + node.get("range", "subteam")
+
+
+def links(text: str, blocks: list[Json]) -> list[str]:
+    return LINK.findall("\n".join([text, *texts(blocks)]))
+
+
+def escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def rich_text(*elements: Json) -> Json:
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": list(elements)}]}
+
+
+def typed(text: str) -> Json:
+    """The block in which Slack's client repeats what a person typed."""
+    parts = TOKEN.split(text)
+    elements: list[Json] = []
+    for index in range(0, len(parts), 3):
+        if parts[index]:
+            elements.append({"type": "text", "text": html.unescape(parts[index])})
+        if index + 1 < len(parts):
+            elements.append(_element(parts[index + 1], parts[index + 2]))
+    return rich_text(*elements)
+
+
+def _element(target: str, label: str | None) -> Json:
+    match target[0]:
+        case "@":
+            return {"type": "user", "user_id": target[1:]}
+        case "#":
+            return {"type": "channel", "channel_id": target[1:]}
+        case "!":
+            return {"type": "broadcast", "range": target[1:]}
+    return {"type": "link", "url": html.unescape(target)} | ({"text": html.unescape(label)} if label else {})

@@ -1,0 +1,71 @@
+"""The Events API: what Slack tells the app about messages."""
+
+import time
+import uuid
+
+from ram.playground.loopback import Json
+from ram.playground.slack.delivery import Courier, Delivery
+from ram.playground.slack.directory import APP, BOT_USER, TEAM
+from ram.playground.slack.workspace import Message, Workspace
+
+
+class Events:
+    def __init__(self, workspace: Workspace, courier: Courier) -> None:
+        self.mention_first = True  # the order of the two events that carry one mention
+        self._workspace = workspace
+        self._courier = courier
+
+    def emit(self, event: Json) -> Delivery:
+        channel = self._workspace.channels.get(event.get("channel", ""))
+        installation = {"enterprise_id": None, "team_id": TEAM, "user_id": BOT_USER, "is_bot": True}
+        payload = {
+            "type": "event_callback",
+            "team_id": TEAM,
+            "api_app_id": APP,
+            "event": event,
+            "event_id": f"Ev{uuid.uuid4().hex[:12].upper()}",
+            "event_time": int(time.time()),
+            "is_ext_shared_channel": bool(channel and channel.shared),
+            "authorizations": [installation | {"is_enterprise_install": False}],
+        }
+        return self._courier.send("events_api", payload)
+
+    def posted(self, message: Message) -> list[Delivery]:
+        events = [self._in_channel(message, message.as_json()), *self._mention(message)]
+        deliveries = self._emit_all(message, events[::-1] if self.mention_first else events)
+        root = self._workspace.messages.get((message.channel, message.thread_ts or ""))
+        if root and len(self._workspace.under(root.channel, root.ts)) == 1:
+            # A root "changes" when it gets a reply, though nobody edited it.
+            self._emit_all(root, [self._change(root, root.as_json())])
+        return deliveries
+
+    def changed(self, message: Message, previous: Json) -> list[Delivery]:
+        return self._emit_all(message, [self._change(message, previous), *self._mention(message)])
+
+    def deleted(self, message: Message) -> list[Delivery]:
+        details = {"deleted_ts": message.ts, "previous_message": message.as_json()}
+        return self._emit_all(message, [self._hidden(message, "message_deleted", details)])
+
+    def _emit_all(self, message: Message, events: list[Json]) -> list[Delivery]:
+        listening = BOT_USER in self._workspace.channels[message.channel].members
+        return [self.emit(event) for event in events if listening]
+
+    def _mention(self, message: Message) -> list[Json]:
+        if f"<@{BOT_USER}>" not in message.text or self._workspace.channels[message.channel].kind == "im":
+            return []
+        event = message.as_json() | {"type": "app_mention", "channel": message.channel}
+        if message.files:
+            event.pop("subtype", None)
+        return [event | {"event_ts": message.ts}]
+
+    def _change(self, message: Message, previous: Json) -> Json:
+        details = {"message": self._workspace.describe(message), "previous_message": previous}
+        return self._hidden(message, "message_changed", details)
+
+    def _hidden(self, message: Message, subtype: str, details: Json) -> Json:
+        event = {"type": "message", "subtype": subtype, "hidden": True, "ts": self._workspace.next_ts()}
+        return self._in_channel(message, event | details)
+
+    def _in_channel(self, message: Message, event: Json) -> Json:
+        kind = self._workspace.channels[message.channel].kind
+        return event | {"channel": message.channel, "channel_type": kind, "event_ts": event["ts"]}

@@ -1,0 +1,137 @@
+"""The agent features: streamed messages, their task cards, and a thread's status."""
+
+from ram.playground.loopback import Json
+from ram.playground.slack import limits
+from ram.playground.slack.arguments import Method, structured
+from ram.playground.slack.chat import Chat
+from ram.playground.slack.directory import BOT_USER, SlackError
+from ram.playground.slack.workspace import Message, Stream, Workspace
+
+STATUSES = ("processing", "active", "suspended", "closed")
+NOT_STREAMING = "message_not_in_streaming_state"
+
+
+class Streams:
+    def __init__(self, workspace: Workspace, chat: Chat) -> None:
+        self._workspace = workspace
+        self._chat = chat
+        self._open: dict[Message, Stream] = {}
+        self.methods: dict[str, Method] = {
+            "chat.startStream": self._start,
+            "chat.appendStream": self._append,
+            "chat.stopStream": self._stop,
+            "agents.sessions.setStatus": self._set_status,
+        }
+
+    def expire(self) -> None:
+        """A stream's life counts from its start, however steady the appends."""
+        for message, stream in list(self._open.items()):
+            if self._workspace.clock.now() - stream.started_at >= limits.STREAM_SECONDS:
+                self._end(message, NOT_STREAMING)
+                self._workspace.set_status(message.channel, message.root, "active")
+
+    def interrupt(self, channel: str, thread_ts: str) -> list[str]:
+        """Slack's own Stop ends the streams, but leaves the status to the app."""
+        stopped = [each for each in self._open if (each.channel, each.root) == (channel, thread_ts)]
+        for message in stopped:
+            self._end(message, "stopped_by_user")
+        return [message.ts for message in stopped]
+
+    def _start(self, args: Json) -> Json:
+        if not self._workspace.agent_features:
+            raise SlackError("feature_disabled")
+        message = self._chat.draft(args["channel"], args["thread_ts"])
+        if self._workspace.channels[message.channel].kind != "im":
+            for required in ("recipient_user_id", "recipient_team_id"):
+                if not args.get(required):
+                    raise SlackError(f"missing_{required}")
+        message.stream = Stream(self._workspace.clock.now())
+        _extend(message, message.stream, args)
+        self._open[message] = message.stream
+        self._workspace.set_status(message.channel, message.root, "processing")
+        return self._chat.publish(message)
+
+    def _append(self, args: Json) -> Json:
+        message = self._streaming(args)
+        if not (args.get("markdown_text") or args.get("chunks")):
+            raise SlackError("no_text")
+        _extend(message, self._open[message], args)
+        self._workspace.save(message)
+        return {"channel": message.channel, "ts": message.ts}
+
+    def _stop(self, args: Json) -> Json:
+        message, footer = self._streaming(args), structured(args.get("blocks")) or []
+        status, previous = _valid(args.get("session_status") or "active"), message.as_json()
+        limits.check_blocks(footer)
+        _extend(message, self._open[message], args)
+        message.blocks = [*message.blocks, *footer]
+        self._chat.attach_metadata(message, args)
+        self._end(message, NOT_STREAMING)
+        self._workspace.set_status(message.channel, message.root, status)
+        return self._chat.publish(message, previous)
+
+    def _set_status(self, args: Json) -> Json:
+        if not self._workspace.agent_features:
+            raise SlackError("not_authorized")
+        if not args.get("thread_ts"):
+            raise SlackError("thread_ts_required")
+        if len(args.get("title") or "") > 200:
+            raise SlackError("invalid_arguments", "a title has at most 200 characters")
+        channel = self._workspace.joined(args["channel_id"])
+        self._workspace.set_status(channel.id, args["thread_ts"], _valid(args["status"]))
+        return {}
+
+    def _streaming(self, args: Json) -> Message:
+        message = self._workspace.find(args["channel"], args["ts"])
+        if message.user != BOT_USER:
+            raise SlackError("message_not_owned_by_app")
+        if message not in self._open:
+            raise SlackError(message.stream.ended if message.stream else NOT_STREAMING)
+        return message
+
+    def _end(self, message: Message, error: str) -> None:
+        self._open.pop(message).ended = error
+        for task in message.tasks.values():
+            if task["status"] != "complete":
+                task["status"] = "error"
+        if (message.channel, message.ts) in self._workspace.messages:
+            self._workspace.save(message)
+
+
+def _valid(status: str) -> str:
+    if status not in STATUSES:
+        raise SlackError("invalid_status")
+    return status
+
+
+def _chunks(stream: Stream, args: Json) -> list[Json]:
+    text, chunks = args.get("markdown_text"), structured(args.get("chunks")) or []
+    if text and chunks:
+        raise SlackError("cannot_provide_both_markdown_text_and_chunks")
+    if text or chunks:
+        mode = "markdown_text" if text else "chunks"
+        if stream.mode not in ("", mode):
+            raise SlackError("streaming_mode_mismatch")
+        stream.mode = mode
+    return [{"type": "markdown_text", "text": text}] if text else chunks
+
+
+def _extend(message: Message, stream: Stream, args: Json) -> None:
+    """Add all of a call's content, or none of it."""
+    text, tasks = message.text, dict(message.tasks)
+    blocks = message.blocks[1:] if text else list(message.blocks)
+    for chunk in _chunks(stream, args):
+        limits.check_chunk(chunk)
+        if chunk["type"] == "markdown_text":
+            text += chunk["text"]
+        elif chunk["type"] == "blocks":
+            blocks += chunk["blocks"]
+        elif chunk["type"] == "task_update":
+            old = tasks.get(chunk["id"], {})
+            grown = {key: old.get(key, "") + chunk.get(key, "") for key in ("details", "output")}
+            tasks[chunk["id"]] = chunk | grown
+    cards = "".join(task["title"] + task["details"] + task["output"] for task in tasks.values())
+    if limits.size(text + cards) > limits.STREAM_BYTES:
+        raise SlackError("msg_too_long")
+    message.text, message.tasks = text, tasks
+    message.blocks = [{"type": "markdown", "text": text}, *blocks] if text else blocks

@@ -1,0 +1,23 @@
+import asyncio
+import inspect
+import socket
+import time
+
+PATIENCE = 30  # seconds; only a failing test waits this long
+
+
+async def until(condition, timeout=PATIENCE, explain=lambda: ""):
+    """The first true value of `condition()`, which may be async."""
+    deadline = time.monotonic() + timeout
+    while True:
+        value = condition()
+        if value := (await value if inspect.isawaitable(value) else value):
+            return value
+        assert time.monotonic() < deadline, f"Still waiting after {timeout} s. {explain()}"
+        await asyncio.sleep(0.01)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
