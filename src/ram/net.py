@@ -1,0 +1,52 @@
+"""Outgoing connections, through the standard proxy variables and the operator's certificate authority."""
+
+import os
+import ssl
+from functools import cache
+from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    import httpx
+
+
+def http_client(**options: Any) -> "httpx.AsyncClient":
+    """For the services that the operator set up. A URL from anyone else needs the guard of `web_fetch`."""
+    import httpx
+
+    return httpx.AsyncClient(verify=ssl_context(), **options)
+
+
+def ssl_context() -> ssl.SSLContext:
+    """Trusts the system's authorities and those in SSL_CERT_FILE. It is shared, so do not change it."""
+    return _context(os.environ.get("SSL_CERT_FILE", ""))
+
+
+@cache
+def _context(authorities: str) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    # For OpenSSL the variable replaces the system's bundle, which would cut off Slack and the model.
+    if authorities and os.path.isfile(bundle := ssl.get_default_verify_paths().openssl_cafile):
+        context.load_verify_locations(bundle)
+    return context
+
+
+def proxy_for(url: str) -> str | None:
+    """The proxy that HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY choose for `url`."""
+    from urllib.request import getproxies
+
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    rules = proxies.get("no", "").lower().replace(",", " ").split()
+    if not proxy or any(_exempts(rule, host, port) for rule in rules):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _exempts(rule: str, host: str, port: int) -> bool:
+    try:
+        return ip_address(host) in ip_network(rule.strip("[]"), strict=False)
+    except ValueError:
+        return rule == "*" or f".{host}".endswith("." + rule.lstrip("*.").removesuffix(f":{port}"))
