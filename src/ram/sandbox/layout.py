@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from ram.sandbox.files import UnsafeFile, read_file
+
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
 PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -67,6 +69,15 @@ class Sandbox:
         line += [*_covers(mounts, self._secrets()), "--remount-ro", "/", "--chdir", WORKSPACE, "--"]
         limits = ["--core=0", "--nproc=512", f"--data={self.memory}", f"--fsize={2048 * MIB}"]
         return [*line, "prlimit", *limits, "--", *argv]
+
+    def read(self, path: str, limit: int) -> bytes:
+        """`read_file` in the workspace, for no file that is hidden from the sandbox."""
+        file = self.workspace.resolve() / path
+        if any(
+            file.is_relative_to(s) and s.is_relative_to(self.workspace.resolve()) for s in self._secrets()
+        ):
+            raise UnsafeFile(f"{path} holds Ram's own secrets")
+        return read_file(self.workspace, path, limit)
 
     def _secrets(self) -> list[Path]:
         checkout = Path(__file__).parents[3]

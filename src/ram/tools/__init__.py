@@ -1,7 +1,49 @@
 """The built-in tools, one module a tool."""
 
-from ram.host import Host
+from ram import sandbox
+from ram.agent.run import Place, Run
+from ram.agent.tools import Context
+from ram.host import Host, Plan
+from ram.logs import log
+from ram.tools.ask_user import ask_user
+from ram.tools.bash import bash_tool
+from ram.tools.rights import rights
+from ram.tools.upload_file import upload_tool
+from ram.tools.web_fetch import fetch_tool
+from ram.tools.web_search import search_tool
+
+# A planner that runs later can move these two to another workspace: it builds them once, with its own
+# `where`, and adds them to the plan. Of two tools with one name, the later one counts.
+__all__ = ["bash_tool", "install", "upload_tool"]
 
 
 async def install(host: Host) -> None:
-    pass
+    async def where(ctx: Context) -> sandbox.Sandbox:
+        return sandbox.Sandbox(host.settings.ram_home, ctx.workspace)
+
+    bash, upload = bash_tool(host, where), upload_tool(where)
+    fetch, search = fetch_tool(host), search_tool(host)
+    if problem := await sandbox.problem():
+        log.warning("commands are off, because there is no sandbox", remedy=problem)
+
+    async def offer(run: Run, plan: Plan) -> None:
+        config = rights(host)
+        if problem:
+            plan.instructions.append(host.prompts.render("no_sandbox", problem=problem))
+        else:
+            plan.tools.append(bash)
+            allowed, paths = ", ".join(config.bash_allowlist), ", ".join(map(str, config.bash_read_paths))
+            plan.instructions.append(
+                host.prompts.render("bash", allowed=allowed or "none", paths=paths and f", {paths}")
+            )
+        if host.settings.tavily_api_key.get_secret_value() or config.web_search_keyless:
+            plan.tools.append(search)
+        plan.tools += [fetch, upload]
+        if run.place.user:
+            plan.tools.append(ask_user)
+
+    async def status(_: Place) -> str:
+        return f"Commands: off. {problem}" if problem else "Commands: on, in a sandbox"
+
+    host.planners.append(offer)
+    host.status_lines.append(status)

@@ -1,0 +1,44 @@
+"""Which addresses `web_fetch` may connect to."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from ram.agent.tools import ToolError
+
+NAT64 = ip_network("64:ff9b::/96")
+GLOBAL_IPV6 = ip_network("2000::/3")
+# Azure's host agent, and two special ranges that some versions of Python call global.
+LOOK_PUBLIC = tuple(map(ip_network, ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24")))
+
+
+def is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv4Address):
+        return address.is_global and not address.is_multicast and not any(address in n for n in LOOK_PUBLIC)
+    if address in NAT64:
+        return is_public(IPv4Address(address.packed[-4:]))
+    return address in GLOBAL_IPV6 and address.is_global and not (address.sixtofour or address.teredo)
+
+
+def is_permitted(host: str, address: str, exceptions: Sequence[str]) -> bool:
+    """`exceptions` holds names, `*.domains` and networks, as `fetch_allowed_hosts` does."""
+    ip = ip_address(address)
+    return is_public(ip) or any(
+        ip in ip_network(rule) if "/" in rule else fnmatchcase(host.rstrip("."), rule) for rule in exceptions
+    )
+
+
+async def resolve(host: str, exceptions: Sequence[str]) -> list[str]:
+    """The permitted addresses of `host`. Connect to these, as a second look-up could give others."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise ToolError("The host's name was not found. Check the URL.") from None
+    addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
+    if permitted := [address for address in addresses if is_permitted(host, address, exceptions)]:
+        return permitted
+    raise ToolError(
+        "The host has no public address, so it was not fetched. An admin can add it to fetch_allowed_hosts."
+    )

@@ -1,0 +1,172 @@
+"""Takes a shell line apart. Only plain commands, and the ways to join and redirect them, are understood."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ram.sandbox import HOME
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+GROUPS = ("program", "subshell", "list", "pipeline", "redirected_statement")
+OPERATORS = ("&&", "||", "|", "|&", ";", "(", ")")
+NOT_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
+HARMLESS_VARIABLE = re.compile(r"(TZ|LANG|LC_ALL)=[\w/.+:-]*", re.ASCII)
+REDIRECT = re.compile(r"(\d?(?:>>?|<|<<<)|&>>?)[ \t]*(?![&<>])(.+)", re.DOTALL)
+PIECE = re.compile(
+    r"""'(?P<single>[^']*)'
+      | "(?P<double>(?:[^"\\$`]|\\.|\$(?=[\s"|)/]))*)"
+      | \\(?P<escaped>[^\n])
+      | (?P<glob>[*?\]]|\[[!^]?)
+      | (?P<bare>[^\x00-\x20'"\\$`*?\[\]{;&|<>()]+|\{[\w@-]*\}|\$\Z)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class NotUnderstood(Exception):
+    """Names what was not understood."""
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str  # without its quotes
+    source: str  # quoted afresh, with only its wildcards left active
+
+    @property
+    def is_glob(self) -> bool:
+        return self.source != shlex.quote(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    words: list[Word]
+
+
+@dataclass
+class Line:
+    parts: list[Command | str] = field(default_factory=list)  # a string is an operator or a redirection
+    writes: bool = False
+
+
+def parse(text: str) -> Line:
+    source = text.encode(errors="replace") + b"\n"
+    root = _parser().parse(source).root_node
+    if root.has_error:
+        raise NotUnderstood("its syntax")
+    line = Line()
+    try:
+        _add(root, line, source)
+    except RecursionError:
+        raise NotUnderstood("so many commands") from None
+    return line
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def _add(node: "Node", line: Line, source: bytes) -> None:
+    if node.type in GROUPS:
+        previous = None
+        for child in _children(node, source):
+            if node.type in ("program", "subshell") and previous and previous.is_named and child.is_named:
+                line.parts.append(";")  # for the line break between them
+            _add(previous := child, line, source)
+    elif node.type in OPERATORS:
+        line.parts.append(node.type)
+    elif node.type == "command":
+        _add_command(node, line, source)
+    elif node.type in ("file_redirect", "herestring_redirect"):
+        _add_redirect(_text(node), line)
+    elif node.type == "heredoc_redirect":
+        _add_heredoc(node, line, source)
+    else:
+        raise NotUnderstood("loops, conditions, variables or background jobs")
+
+
+def _children(node: "Node", source: bytes) -> Iterator["Node"]:
+    """The parser skips some characters that mean something to bash, so what lies between must be blank."""
+    blank = rb"(?:[ \t]\\\n|[ \t])*" if node.type == "command" else rb"(?:[ \t]\\\n|[ \t\n])*"
+    end = 0 if node.type == "program" else node.start_byte
+    for child in node.children:
+        if not re.fullmatch(blank, source[end : child.start_byte]):
+            raise NotUnderstood("its spacing")
+        end = child.end_byte
+        if child.type != "comment":
+            yield child
+
+
+def _add_command(node: "Node", line: Line, source: bytes) -> None:
+    words: list[Word] = []
+    redirects, end = [], -1
+    for child in _children(node, source):
+        if child.type.endswith("_redirect"):
+            redirects.append(child)
+        elif child.start_byte == end:  # bash would see one word here
+            raise NotUnderstood("its spacing")
+        elif child.type == "variable_assignment" and HARMLESS_VARIABLE.fullmatch(_text(child)):
+            line.parts.append(_text(child))
+        else:
+            words.append(_word(_text(child)))
+        end = child.end_byte
+    if not words or words[0].is_glob or "=" in words[0].text:
+        raise NotUnderstood("variables, or a pattern in place of a program")
+    line.parts.append(Command(words))
+    for redirect in redirects:
+        _add(redirect, line, source)
+
+
+def _add_redirect(text: str, line: Line) -> None:
+    if re.fullmatch(r"[12]?>&[12]", text):
+        line.parts.append(text)
+    elif match := REDIRECT.fullmatch(text):
+        target = _word(match[2])
+        line.writes |= ">" in match[1] and target.text not in NOT_FILES
+        line.parts.append(f"{match[1]} {target.source}")
+    else:
+        raise NotUnderstood("this redirection")
+
+
+def _add_heredoc(node: "Node", line: Line, source: bytes) -> None:
+    """It becomes a quoted string, which cannot end earlier for bash than it did for the parser."""
+    if [child.type for child in node.children[:2] + node.children[-2:]] != [
+        *("<<", "heredoc_start", "heredoc_body", "heredoc_end")
+    ]:
+        raise NotUnderstood("this here-document")
+    _, start, *rest_of_line, _, end = node.children
+    first = source.index(b"\n", [start, *rest_of_line][-1].end_byte) + 1
+    body = source[first : end.start_byte].decode()
+    expands = _text(start)[0] not in "'\"" and re.search(r"[$`\\]", body)
+    if expands or not body.endswith("\n") or source[end.end_byte] != ord("\n"):
+        raise NotUnderstood("this here-document")
+    line.parts.append(f"<<< {shlex.quote(body[:-1])}")
+    for child in rest_of_line:
+        _add(child, line, source)
+
+
+def _word(written: str) -> Word:
+    written = re.sub(r"\A~(?=/|\Z)", HOME, written)
+    text, source, position, is_glob = "", "", 0, False
+    while position < len(written):
+        if not (piece := PIECE.match(written, position)) or written[0] == "~":
+            raise NotUnderstood("variables, substitutions or braces")
+        value = piece[piece.lastgroup or 0]
+        if piece.lastgroup == "double":
+            value = re.sub(r'\\([$`"\\])|\\\n', r"\1", value)
+        is_glob |= piece.lastgroup == "glob"
+        text += value
+        source += value if piece.lastgroup == "glob" else shlex.quote(value)
+        position = piece.end()
+    return Word(text, source if is_glob else shlex.quote(text))
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
