@@ -4,25 +4,12 @@ import time
 from collections.abc import Callable
 from io import BytesIO
 
+from ram.documents.text import html, text
 from ram.documents.wire import MAX_SECONDS, Unreadable
 
 MAX_SIDE = 2000
 MAX_IMAGE_BYTES = 1_500_000
 IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
-
-
-def text(content: bytes, charset: str) -> str:
-    from charset_normalizer import from_bytes
-
-    if (match := from_bytes(content).best()) is None or "\0" in str(match)[:8192]:
-        raise Unreadable("it is a binary file, and only text, PDF and images can be read")
-    return str(match).replace("\r\n", "\n")
-
-
-def html(content: bytes, charset: str, url: str) -> str:
-    import trafilatura
-
-    return trafilatura.extract(text(content, charset), url=url, output_format="markdown") or ""
 
 
 def pdf(content: bytes) -> str:
