@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
+
+from pydantic import Field
 
 from ram.agent.tools import Tool, ToolError
+
+Limit = Annotated[int, Field(ge=1, le=99)]  # one more is fetched, to tell whether a list goes on
 
 
 class ForgeError(ToolError):

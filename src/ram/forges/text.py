@@ -5,7 +5,16 @@ from collections.abc import Iterable
 
 from ram.secrets import clean
 
+# How much the model gets
+DESCRIPTION_LIMIT = 8000
+COMMENT_LIMIT = 2000
+DISCUSSION_LIMIT = 10_000
+DIFF_LIMIT = 20_000
+DIFF_FILES = 20
+LISTED_FILES = 100
 LOG_LINES = 60
+FAILURES = 3
+
 _LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
 # Code is kept only in forms that every Markdown reader takes for code. A stray mark is escaped,
 # so that it cannot pair up with a later one and turn what we took for code into prose.
@@ -49,17 +58,6 @@ def excerpt(text: str | None, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… [{len(text) - limit:,} more characters cut]"
 
 
-def latest(entries: list[str], limit: int, total: int = 0) -> list[str]:
-    """The last entries of a discussion that fit in `limit` characters."""
-    kept: list[str] = []
-    for entry in reversed(entries):
-        if (limit := limit - len(entry)) < 0:
-            break
-        kept.insert(0, entry)
-    left_out = max(total, len(entries)) - len(kept)
-    return [f"[{left_out} earlier ones left out]", *kept] if left_out else kept
-
-
 def log_tail(log: str) -> str:
     """The end of a build log, without time stamps and colours."""
     lines = [clip(_LOG_NOISE.sub("", line), 300) for line in clean(log).splitlines()]
@@ -67,9 +65,57 @@ def log_tail(log: str) -> str:
 
 
 def section(heading: str, entries: Iterable[str]) -> str:
-    body = "\n".join(entries)
+    body = joined(*entries, by="\n")
     return f"## {heading}\n{body}" if body else ""
 
 
 def joined(*parts: object, by: str = " · ") -> str:
     return by.join(str(part) for part in parts if part)
+
+
+def comment(author: str, when: str, body: str | None, about: str = "") -> str:
+    return f"- {joined(author, when[:10], about)}: {excerpt(body, COMMENT_LIMIT)}"
+
+
+def discussion(heading: str, entries: list[str], total: int = 0) -> str:
+    """The last entries that fit."""
+    kept: list[str] = []
+    room = DISCUSSION_LIMIT
+    for entry in reversed(entries):
+        if (room := room - len(entry)) < 0:
+            break
+        kept.insert(0, entry)
+    left_out = max(total, len(entries)) - len(kept)
+    return section(heading, [f"[{left_out} earlier ones left out]", *kept] if left_out else kept)
+
+
+def diff(patches: list[str], files: int) -> str:
+    """A share of the room for each file, so that a generated one does not hide the others."""
+    share = DIFF_LIMIT // max(len(patches), 1)
+    whole = sum(map(len, patches)) <= DIFF_LIMIT
+    shown = [excerpt(patch, DIFF_LIMIT if whole else share) for patch in patches]
+    hint = "[This is not the whole diff. Give `diff` one path to see more of it.]"
+    return (
+        section("Diff", shown if whole and files == len(patches) else [*shown, hint])
+        or "No such file changed."
+    )
+
+
+def under(path: str, wanted: str) -> bool:
+    """Whether `path` is the wanted file or in the wanted folder; "/" and "*" want every file."""
+    wanted = wanted.strip("/*")
+    return not wanted or f"{path}/".startswith(f"{wanted}/")
+
+
+def limited(entries: list[str], most: int) -> list[str]:
+    return entries if len(entries) <= most else [*entries[:most], f"[{len(entries) - most} more left out]"]
+
+
+def listing(entries: list[str], most: int) -> str:
+    """Give it one entry more than `most`, if there is one, and it says that the list goes on."""
+    more = ["[There are more. Narrow the search or raise `limit`.]"] if len(entries) > most else []
+    return "\n".join([*entries[:most], *more]) or "Nothing matches."
+
+
+def page(*sections: str) -> str:
+    return joined(*sections, by="\n\n")

@@ -9,6 +9,7 @@ from ram.agent.tools import Tool
 from ram.forges import text
 from ram.forges.forge import Draft, ForgeError, PullRequest, current
 from ram.forges.github.api import GitHubApi
+from ram.forges.github.tools import github_tools
 
 BODY_LIMIT = 65_000  # leaves room for a closing line
 TITLE_LIMIT = 256
@@ -24,7 +25,7 @@ class GitHubRepository:
 
     @cached_property
     def tools(self) -> list[Tool]:
-        return []
+        return github_tools(self)
 
     async def get(self, path: str, **params: Any) -> Any:
         return await self.api.call("GET", f"{self.path}/{path}", params=params)

@@ -1,0 +1,27 @@
+from contextlib import AsyncExitStack
+
+import pytest
+
+from ram.config.settings import Settings
+from ram.forges import Forges
+from tests.support.azure_devops import AzureDevOps
+from tests.support.github import GitHub
+
+
+@pytest.fixture
+async def github(tmp_path):
+    async with GitHub(tmp_path) as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+async def ado(tmp_path):
+    async with AzureDevOps(tmp_path) as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+async def connect():
+    """Makes `Forges` from environment variables."""
+    async with AsyncExitStack() as cleanup:
+        yield lambda env: Forges(Settings(**{name.lower(): value for name, value in env.items()}), cleanup)

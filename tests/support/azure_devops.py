@@ -1,0 +1,387 @@
+"""A strict stand-in for an Azure DevOps collection. `version` picks the release: "5.0" is Server 2019."""
+
+import base64
+import json
+import re
+import uuid
+from collections import defaultdict
+from urllib.parse import quote
+
+from aiohttp import web
+
+from tests.support.git_host import BODY, NUMBER, BareRepository, GitHost, Refused
+
+TOKEN = "stand-in-azure-token"
+PROJECT = "Web 商店"
+DATE = "2027-01-02T08:30:00.123Z"
+HEADS = "refs/heads/"
+PAGE = 25  # a server may send fewer than were asked for
+_LITERAL = r"'((?:[^']|'')*)'"
+_CLAUSE = re.compile(rf"\[([\w.]+)\] (=|>=|Contains Words|Contains|Under) (?:{_LITERAL}|(@\w+(?: - \d+)?))")
+
+
+def person(name):
+    return {"displayName": name, "uniqueName": f"{name}@example.com"}
+
+
+def found(things, key, complaint):
+    if key not in things:
+        raise Refused(404, message=complaint)
+    return things[key]
+
+
+def wrapped(values, **options):
+    return web.json_response({"count": len(values), "value": values}, **options)
+
+
+class AzureDevOps(GitHost):
+    def __init__(self, folder, version="7.1"):
+        super().__init__(folder)
+        self.version = version
+        self.repos, self.work_items, self.pulls, self.builds, self.logs = {}, {}, {}, {}, {}
+        self.comments, self.threads = defaultdict(list), defaultdict(list)
+        self.allows_drafts = self.obeys_suppress = True
+        self.project = {"id": str(uuid.uuid4()), "name": PROJECT}
+
+    @property
+    def url(self):
+        return f"{self.origin}/tfs/DefaultCollection"
+
+    @property
+    def env(self):
+        return {"AZURE_DEVOPS_URL": self.url, "AZURE_DEVOPS_PAT": TOKEN, "AZURE_DEVOPS_PROJECT": PROJECT}
+
+    def add_repo(self, name, files=None):
+        url = f"{self.url}/{quote(PROJECT)}/_git/{quote(name)}"
+        repo = self.repos[name] = BareRepository(self.folder / name, url, files or {"README.md": "# Shop\n"})
+        repo.about = {"id": str(uuid.uuid4()), "name": name, "project": self.project}
+        return repo
+
+    def add_work_item(self, id, title, fields=None, relations=()):
+        usual = {"System.TeamProject": PROJECT, "System.WorkItemType": "Bug", "System.State": "Active"}
+        usual |= {"System.Title": title, "System.ChangedDate": DATE, "System.CreatedBy": person("member")}
+        self.work_items[id] = {"id": id, "fields": usual | (fields or {}), "relations": list(relations)}
+
+    def add_pull(self, repo, branch, title, base="main", **more):
+        id = len(self.pulls) + 1
+        self.pulls[id] = {"pullRequestId": id, "title": title, "status": "active", "isDraft": False}
+        self.pulls[id] |= {"sourceRefName": HEADS + branch, "targetRefName": HEADS + base, "reviewers": []}
+        self.pulls[id] |= {"repository": repo.about, "createdBy": person("member"), "creationDate": DATE}
+        self.pulls[id] |= {"labels": [], "workItemRefs": []} | more
+        return id
+
+    def add_thread(self, pull, text, by="member", kind="text", **more):
+        comment = {"author": person(by), "content": text, "commentType": kind, "publishedDate": DATE}
+        self.threads[pull].append({"id": len(self.threads[pull]) + 1, "comments": [comment]} | more)
+
+    def add_build(self, pipeline, result, branch="main", steps=()):
+        """`steps` holds (name, result, error messages, log). Without any, the build never started."""
+        id = len(self.builds) + 1
+        known = {build["definition"]["name"]: build["definition"] for build in self.builds.values()}
+        build = {"id": id, "buildNumber": f"20270102.{id}", "status": "completed", "result": result}
+        build |= {"definition": known.get(pipeline, {"id": len(known) + 1, "name": pipeline})}
+        build |= {"sourceBranch": HEADS + branch, "sourceVersion": "a" * 40, "queueTime": DATE}
+        build |= {"requestedFor": person("member"), "project": self.project}
+        job = {"id": "job", "parentId": None, "type": "Job", "name": "Linux", "result": result, "log": None}
+        build["records"] = [job] if steps else []
+        for n, (name, outcome, errors, log) in enumerate(steps, 1):
+            step = {"id": str(n), "parentId": "job", "type": "Task", "name": name, "result": outcome}
+            issues = {"issues": [{"type": "error", "message": error} for error in errors]} if errors else {}
+            build["records"].append(step | issues | {"log": {"id": n}})
+            self.logs[id, n] = log.splitlines()
+        self.builds[id] = build
+        return id
+
+    def routes(self):
+        root = "/tfs/DefaultCollection"
+        api, id = f"{root}/{{project}}/_apis", r"{id:\d+}"
+        repo = f"{api}/git/repositories/{{repo}}"
+        pull = f"{repo}/pullrequests/{id}"
+        anywhere = [
+            ("GET", f"wit/workitems/{id}", self.get_work_item),
+            ("PATCH", f"wit/workitems/{id}", self.patch_work_item),
+            ("POST", "wit/workitemsbatch", self.batch),
+            ("GET", f"git/pullrequests/{id}", self.get_pull),
+        ]
+        return [
+            *(
+                web.route(m, f"{base}/{path}", to)
+                for m, path, to in anywhere
+                for base in (api, f"{root}/_apis")
+            ),
+            web.route("*", f"{api}/wit/workitems/{id}/comments", self.work_item_comments),
+            web.post(f"{api}/wit/wiql", self.wiql),
+            web.get(f"{api}/git/pullrequests", self.list_pulls),
+            web.get(f"{repo}/pullrequests", self.list_pulls),
+            web.post(f"{repo}/pullrequests", self.create_pull),
+            web.get(f"{repo}/items", self.item),
+            web.get(pull, self.get_pull),
+            web.patch(pull, self.edit_pull),
+            web.post(f"{pull}/labels", self.add_label),
+            web.get(f"{pull}/workitems", self.linked_items),
+            web.route("*", f"{pull}/threads", self.pull_threads),
+            web.get(f"{pull}/iterations", self.iterations),
+            web.get(f"{pull}/iterations/1/changes", self.changes),
+            web.get(f"{api}/build/definitions", self.definitions),
+            web.get(f"{api}/build/builds", self.list_builds),
+            web.get(f"{api}/build/builds/{id}", self.get_build),
+            web.get(f"{api}/build/builds/{id}/timeline", self.timeline),
+            web.get(f"{api}/build/builds/{id}/logs", self.list_logs),
+            web.get(f"{api}/build/builds/{id}/logs/{{log}}", self.log),
+            web.route("*", f"{root}/{{project}}/_git/{{repo}}/{{rest:.+}}", self.git),
+        ]
+
+    async def answer(self, request, handler):
+        encoded = request.headers.get("Authorization", "").removeprefix("Basic ")
+        if base64.b64decode(encoded).decode().partition(":")[2] != TOKEN:
+            told = self.obeys_suppress and request.headers.get("X-TFS-FedAuthRedirect") == "Suppress"
+            return web.Response(status=401 if told else 203, text="<html>Sign in</html>")
+        if request.match_info.get("project", PROJECT) != PROJECT:
+            raise Refused(404, message="TF200016: The project does not exist.")
+        if "/_apis/" in request.path:
+            self._check_version(request)
+            request[BODY] = json.loads(await request.read() or "{}")
+            request[NUMBER] = int(request.match_info.get("id", 0))
+        result = await handler(request)
+        return result if isinstance(result, web.Response) else web.json_response(result)
+
+    def _check_version(self, request):
+        version, _, revision = request.query.get("api-version", "").partition("-preview.")
+        if not version:
+            raise Refused(
+                400, message="No api-version was supplied.", typeKey="VssVersionNotSpecifiedException"
+            )
+        if version > self.version:
+            message = (
+                f"The requested REST API version of {version} is out of range for this server. "
+                f"The latest REST API version this server supports is {self.version}."
+            )
+            raise Refused(400, message=message, typeKey="VssVersionOutOfRangeException")
+        comments = {"5.0": "2", "7.1": "4"}.get(version, "3")
+        if revision != {"comments": comments, "labels": "1"}.get(request.path.rpartition("/")[2], ""):
+            raise Refused(400, message="Wrong preview flag.", typeKey="VssInvalidPreviewVersionException")
+
+    def repo(self, request):
+        return found(self.repos, request.match_info["repo"], "TF401019: The Git repository does not exist.")
+
+    async def git(self, request):
+        return await self.repo(request).serve(request, request.match_info["rest"])
+
+    def work_item(self, request):
+        return found(
+            self.work_items, request[NUMBER], f"TF401232: Work item {request[NUMBER]} does not exist."
+        )
+
+    async def get_work_item(self, request):
+        if "fields" in request.query and "$expand" in request.query:
+            raise Refused(400, message="The expand parameter can not be used with the fields parameter.")
+        item = self.work_item(request)
+        expanded = item["relations"] and request.query.get("$expand") in ("relations", "all")
+        return {key: value for key, value in item.items() if key != "relations" or expanded}
+
+    async def patch_work_item(self, request):
+        if request.content_type != "application/json-patch+json":
+            raise Refused(
+                400, message="Valid content types for this method are: application/json-patch+json."
+            )
+        item = self.work_item(request)
+        for change in request[BODY]:
+            if change["path"] == "/fields/System.History":
+                self.comments[item["id"]].append(change["value"])
+                continue
+            project, repo, id = (
+                change["value"]["url"].removeprefix("vstfs:///Git/PullRequestId/").split("%2F")
+            )
+            pull = self.pulls[int(id)]
+            assert (project, repo) == (self.project["id"], pull["repository"]["id"])
+            if {"id": str(item["id"])} in pull["workItemRefs"]:
+                raise Refused(400, message="Relation already exists.")
+            pull["workItemRefs"].append({"id": str(item["id"])})
+        return item
+
+    async def work_item_comments(self, request):
+        texts, old = self.comments[self.work_item(request)["id"]], request.query["api-version"] < "5.1"
+        if request.method == "POST":
+            if old:
+                raise Refused(405, message="The requested resource does not support http method 'POST'.")
+            texts.append(request[BODY]["text"])
+            return {"id": len(texts)}
+        who, when = ("revisedBy", "revisedDate") if old else ("createdBy", "createdDate")
+        comments = [{"text": text, who: person("member"), when: DATE} for text in texts]
+        ordered = comments[::-1] if request.query.get("order") == "desc" else comments
+        return {
+            "totalCount": len(texts),
+            "comments": ordered[: min(int(request.query.get("$top", 200)), 200)],
+        }
+
+    async def batch(self, request):
+        ids, names = request[BODY]["ids"], request[BODY]["fields"]
+        if not 0 < len(ids) <= 200:
+            raise Refused(400, message="VS403474: You requested none, or more than 200 work items.")
+        fields = {id: self.work_items[id]["fields"] for id in ids}
+        return wrapped([{"id": id, "fields": {n: f[n] for n in names if n in f}} for id, f in fields.items()])
+
+    async def wiql(self, request):
+        """Takes only conditions joined by AND, each of which may be a bracket of alternatives."""
+        shape = r"SELECT \[System.Id\] FROM WorkItems WHERE (.*) ORDER BY \[System.ChangedDate\] DESC"
+        where = (re.fullmatch(shape, request[BODY]["query"], re.S) or ["", "?"])[1]
+        groups = _CLAUSE.sub("C", where).split(" AND ")
+        if not all(re.fullmatch(r"C|\(C( OR C)+\)", group) for group in groups):
+            raise Refused(400, message="TF51006: The query statement is not valid.")
+        clauses = iter(_CLAUSE.findall(where))
+        wanted = [[next(clauses) for _ in range(group.count("C"))] for group in groups]
+        ids = [
+            {"id": id}
+            for id, item in reversed(self.work_items.items())
+            if all(any(_holds(item["fields"], *clause) for clause in group) for group in wanted)
+        ]
+        return {"workItems": ids[: int(request.query.get("$top", 20_000))]}
+
+    def pull(self, id):
+        pull = found(self.pulls, id, "TF401180: The requested pull request was not found.")
+        head = self.repos[pull["repository"]["name"]].head(pull["sourceRefName"].removeprefix(HEADS))
+        pull["lastMergeSourceCommit"] = {"commitId": head}
+        return pull
+
+    async def get_pull(self, request):
+        return self.pull(request[NUMBER])
+
+    async def list_pulls(self, request):
+        status, source = (request.query.get(f"searchCriteria.{key}") for key in ("status", "sourceRefName"))
+        pulls = [
+            self.pull(id)
+            for id, pull in reversed(self.pulls.items())
+            if (status or "active") in ("all", pull["status"])
+            and source in (None, pull["sourceRefName"])
+            and ("repo" not in request.match_info or pull["repository"] is self.repo(request).about)
+        ]
+        return wrapped(pulls[int(request.query.get("$skip", 0)) :][: int(request.query.get("$top", 101))])
+
+    async def create_pull(self, request):
+        repo, wanted = self.repo(request), _checked(request[BODY])
+        refs = wanted.pop("sourceRefName"), wanted.pop("targetRefName")
+        branch, base = (ref.removeprefix(HEADS) for ref in refs)
+        if not (all(ref.startswith(HEADS) for ref in refs) and repo.head(branch) and repo.head(base)):
+            raise Refused(400, message="TF401398: The source or the target branch does not exist.")
+        if any(p["sourceRefName"] == refs[0] and p["status"] == "active" for p in self.pulls.values()):
+            raise Refused(409, message="TF401179: An active pull request for the branch already exists.")
+        wanted["isDraft"] = self.allows_drafts and wanted.get("isDraft", False)
+        wanted["workItemRefs"] = [
+            r for r in wanted.get("workItemRefs", ()) if int(r["id"]) in self.work_items
+        ]
+        return self.pull(self.add_pull(repo, branch, base=base, **wanted))
+
+    async def edit_pull(self, request):
+        if request[BODY].keys() - {"title", "description", "status"}:
+            raise Refused(400, message="Invalid argument value.")
+        self.pull(request[NUMBER]).update(_checked(request[BODY]))
+        return self.pull(request[NUMBER])
+
+    async def add_label(self, request):
+        if request[BODY] not in (labels := self.pull(request[NUMBER])["labels"]):
+            labels.append(request[BODY])
+        return request[BODY]
+
+    async def linked_items(self, request):
+        return wrapped(self.pull(request[NUMBER])["workItemRefs"])
+
+    async def pull_threads(self, request):
+        if request.method == "POST":
+            self.add_thread(request[NUMBER], request[BODY]["comments"][0]["content"], "ram")
+            return self.threads[request[NUMBER]][-1]
+        return wrapped(self.threads[request[NUMBER]])
+
+    def _commits(self, request):
+        pull = self.pull(request[NUMBER])
+        head = pull["lastMergeSourceCommit"]["commitId"]
+        return self.repo(request).git("merge-base", pull["targetRefName"], head), head
+
+    async def iterations(self, request):
+        base, head = self._commits(request)
+        return wrapped(
+            [{"id": 1, "commonRefCommit": {"commitId": base}, "sourceRefCommit": {"commitId": head}}]
+        )
+
+    async def changes(self, request):
+        entries = [
+            {"changeType": {"A": "add", "D": "delete"}.get(letter, "edit"), "item": {"path": f"/{path}"}}
+            for letter, path in self.repo(request).changes(*self._commits(request))
+        ]
+        skip = int(request.query.get("$skip", 0))
+        end = skip + min(int(request.query.get("$top", 100)), PAGE)
+        return {"changeEntries": entries[skip:end]} | ({"nextSkip": end} if end < len(entries) else {})
+
+    async def item(self, request):
+        assert request.query["versionDescriptor.versionType"] == "commit"
+        name = f"{request.query['versionDescriptor.version']}:{request.query['path'].lstrip('/')}"
+        if (shown := self.repo(request).run("cat-file", "blob", name)).returncode:
+            raise Refused(404, message="TF401174: The item could not be found.")
+        return {"objectId": name} if "json" in request.headers["Accept"] else web.Response(body=shown.stdout)
+
+    async def definitions(self, request):
+        known = {build["definition"]["name"]: build["definition"] for build in self.builds.values()}
+        pattern = re.escape(request.query.get("name", "*")).replace(r"\*", ".*")
+        return _continued(request, [d for name, d in known.items() if re.fullmatch(pattern, name, re.I)])
+
+    async def list_builds(self, request):
+        query = request.query
+        builds = [
+            build
+            for build in self.builds.values()
+            if query.get("branchName") in (None, build["sourceBranch"])
+            and query.get("resultFilter") in (None, build["result"])
+            and (
+                "definitions" not in query
+                or str(build["definition"]["id"]) in query["definitions"].split(",")
+            )
+        ]
+        return _continued(
+            request, builds[::-1] if query.get("queryOrder") == "queueTimeDescending" else builds
+        )
+
+    async def get_build(self, request):
+        return found(
+            self.builds, request[NUMBER], f"The requested build {request[NUMBER]} could not be found."
+        )
+
+    async def timeline(self, request):
+        records = (await self.get_build(request))["records"]
+        return {"records": records} if records else web.Response(status=204)
+
+    async def list_logs(self, request):
+        logs = self.logs.items()
+        return wrapped(
+            [{"id": n, "lineCount": len(lines)} for (id, n), lines in logs if id == request[NUMBER]]
+        )
+
+    async def log(self, request):
+        lines = self.logs[request[NUMBER], int(request.match_info["log"])]
+        lines = lines[int(request.query.get("startLine", 1)) - 1 : int(request.query.get("endLine", 10**9))]
+        return (
+            web.Response(text="\r\n".join(lines))
+            if request.headers["Accept"] == "text/plain"
+            else wrapped(lines)
+        )
+
+
+def _checked(pull):
+    if len(pull.get("description", "")) > 4000 or len(pull.get("title", "")) > 400:
+        raise Refused(
+            400, message="A description for a pull request must not be longer than 4000 characters."
+        )
+    return pull
+
+
+def _holds(fields, name, operator, literal, macro):
+    value = fields.get(name, "")
+    value = (value["displayName"] if isinstance(value, dict) else value).lower()
+    wanted = (PROJECT if macro == "@project" else literal.replace("''", "'")).lower()
+    return macro.startswith("@Today") or (value == wanted if operator == "=" else wanted in value)
+
+
+def _continued(request, entries):
+    start = int(request.query.get("continuationToken", 0))
+    end = start + min(int(request.query.get("$top", 1000)), PAGE)
+    return wrapped(
+        entries[start:end], headers={"x-ms-continuationtoken": str(end)} if end < len(entries) else {}
+    )

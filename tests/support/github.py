@@ -1,0 +1,338 @@
+"""A strict stand-in for GitHub, at the addresses of an Enterprise Server."""
+
+import base64
+import hashlib
+import itertools
+import json
+import time
+from collections import defaultdict
+
+from aiohttp import web
+
+from tests.support.git_host import BODY, NUMBER, BareRepository, GitHost, Refused
+
+TOKEN = "stand-in-github-token"
+BOT = "ram-account"
+PERMISSIONS = {BOT: "write", "owner": "admin", "maintainer": "write"}
+_ids = itertools.count(1000)
+
+
+def stamp(ago=0):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - ago))
+
+
+def account(login):
+    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def invalid(message):
+    return Refused(422, message="Validation Failed", errors=[{"code": "custom", "message": message}])
+
+
+def found(things, key):
+    if key not in things:
+        raise Refused(404, message="Not Found")
+    return things[key]
+
+
+class Repository(BareRepository):
+    """Its methods are what people do on the site. A pull request is an issue too, as on GitHub."""
+
+    def __init__(self, path, origin, name, files):
+        super().__init__(path, f"{origin}/{name}.git", files)
+        self.name, self.page = name, f"{origin}/{name}"
+        self.issues, self.labels, self.logs = {}, {}, {}
+        self.comments, self.reviews, self.inline = defaultdict(list), defaultdict(list), defaultdict(list)
+        self.checks, self.statuses = defaultdict(list), defaultdict(list)
+        self.allows_drafts = True
+
+    @property
+    def pulls(self):
+        return {number: self.pull(number) for number, item in self.issues.items() if "pull_request" in item}
+
+    def pull(self, number):
+        item = found(self.issues, number)
+        more = found(item, "pull_request")
+        if item["state"] == "open":
+            more["head"]["sha"] = self.head(more["head"]["ref"]) or more["head"]["sha"]
+        return {key: value for key, value in item.items() if key != "pull_request"} | more
+
+    def labels_of(self, number):
+        return {label["name"] for label in self.issues[number]["labels"]}
+
+    def said_by_ram(self, number):
+        return [c["body"] for c in self.comments[number] if c["user"]["login"] == BOT]
+
+    def open_issue(self, title, body=None, by="reporter", ago=0):
+        number = len(self.issues) + 1
+        self.issues[number] = {"number": number, "title": title, "state": "open", "state_reason": None}
+        self.issues[number] |= self._post(body, by, f"issues/{number}", ago) | {"labels": [], "comments": 0}
+        return number
+
+    def open_pull(self, branch, title, body=None, by="maintainer", base="main", draft=False, fork=""):
+        number = self.open_issue(title, body, by)
+        head = {"ref": branch, "sha": self.head(branch), "repo": {"full_name": fork or self.name}}
+        more = {"head": head, "base": {"ref": base, "repo": {"full_name": self.name}}, "draft": draft}
+        self.edit(number, html_url=f"{self.page}/pull/{number}", pull_request=more | {"merged_at": None})
+        return number
+
+    def edit(self, number, **changes):
+        found(self.issues, number).update(changes, updated_at=stamp())
+
+    def close(self, number, merged=False):
+        if merged:
+            self.issues[number]["pull_request"]["merged_at"] = stamp()
+        self.edit(number, state="closed")
+
+    def label(self, number, *names):
+        for name in names:
+            self.labels.setdefault(name, {"name": name, "color": "ededed"})
+        self.edit(number, labels=[self.labels[name] for name in sorted(self.labels_of(number) | {*names})])
+
+    def comment(self, number, body, by="reporter"):
+        self.edit(number, comments=len(self.comments[number]) + 1)
+        self.comments[number].append(self._post(body, by, f"issues/{number}#issuecomment"))
+        return self.comments[number][-1]
+
+    def review(self, number, state, body="", by="maintainer", inline=()):
+        """`inline` holds (path, line, text)."""
+        self.edit(number)
+        self.reviews[number].append(self._post(body, by, f"pull/{number}") | {"state": state})
+        for path, line, text in inline:
+            self.inline[number].append(self._post(text, by, f"pull/{number}") | {"path": path, "line": line})
+
+    def check(self, commit, name, conclusion, log="", annotations=()):
+        """No conclusion means that it still runs. Like the real one, it does not touch the pull request."""
+        run = {"id": next(_ids), "name": name, "conclusion": conclusion, "app": {"slug": "github-actions"}}
+        run |= {"status": "completed" if conclusion else "in_progress", "annotations": list(annotations)}
+        run["output"] = {"title": None, "summary": None, "annotations_count": len(annotations)}
+        run["html_url"] = f"{self.page}/actions/runs/1/job/{run['id']}"
+        self.checks[commit] = [*(old for old in self.checks[commit] if old["name"] != name), run]
+        self.logs[run["id"]] = log
+
+    def status(self, commit, context, state, description=None):
+        entry = {"id": next(_ids), "context": context, "state": state, "description": description}
+        self.statuses[commit].append(entry | {"target_url": None})
+
+    def _post(self, body, by, page, ago=0):
+        post = {"id": next(_ids), "body": body, "user": account(by), "html_url": f"{self.page}/{page}"}
+        return post | {"created_at": stamp(ago), "updated_at": stamp(ago)}
+
+
+class GitHub(GitHost):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.repos = {}
+        self.permissions = dict(PERMISSIONS)
+
+    @property
+    def env(self):
+        return {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": f"{self.origin}/api/v3"}
+
+    def add_repo(self, name, files=None):
+        repo = Repository(self.folder / f"{name}.git", self.origin, name, files or {"README.md": "# Shop\n"})
+        return self.repos.setdefault(name.lower(), repo)
+
+    def routes(self):
+        repo, n = "/api/v3/repos/{owner}/{repo}", r"{n:\d+}"
+        return [
+            web.get("/api/v3/user", self.user),
+            web.get("/api/v3/search/issues", self.search),
+            web.get(repo, self.describe),
+            web.get(f"{repo}/collaborators/{{user}}/permission", self.permission),
+            web.get(f"{repo}/labels", self.listing(lambda repo, _: repo.labels.values())),
+            web.post(f"{repo}/labels", self.create_label),
+            web.get(f"{repo}/issues", self.list_issues),
+            web.get(f"{repo}/issues/{n}", self.get_issue),
+            web.patch(f"{repo}/issues/{n}", self.edit_issue),
+            web.get(f"{repo}/issues/{n}/comments", self.listing(lambda repo, n: repo.comments[n])),
+            web.post(f"{repo}/issues/{n}/comments", self.comment),
+            web.post(f"{repo}/issues/{n}/labels", self.add_labels),
+            web.delete(f"{repo}/issues/{n}/labels/{{name}}", self.remove_label),
+            web.get(f"{repo}/pulls", self.list_pulls),
+            web.post(f"{repo}/pulls", self.create_pull),
+            web.get(f"{repo}/pulls/{n}", self.get_pull),
+            web.patch(f"{repo}/pulls/{n}", self.edit_issue),
+            web.get(f"{repo}/pulls/{n}/files", self.listing(files)),
+            web.get(f"{repo}/pulls/{n}/reviews", self.listing(lambda repo, n: repo.reviews[n])),
+            web.get(f"{repo}/pulls/{n}/comments", self.listing(lambda repo, n: repo.inline[n])),
+            web.get(f"{repo}/commits/{{ref:.+}}/{{kind:check-runs|status}}", self.checks),
+            web.get(f"{repo}/check-runs/{{id}}/annotations", self.annotations),
+            web.get(f"{repo}/actions/jobs/{{id}}/logs", self.log),
+            web.route("*", "/{owner}/{repo}.git/{rest:.+}", self.git),
+        ]
+
+    async def answer(self, request, handler):
+        if not request.path.startswith("/api/"):
+            return await handler(request)
+        if request.headers.get("Authorization") != f"Bearer {TOKEN}":
+            raise Refused(401, message="Bad credentials")
+        if request.headers.get("X-GitHub-Api-Version") != "2022-11-28":
+            raise Refused(400, message="Unsupported API version")
+        request[BODY] = json.loads(await request.read() or "{}")
+        if len(request[BODY].get("body") or "") > 65_536 or len(request[BODY].get("title", "")) > 256:
+            raise invalid("is too long")
+        request[NUMBER] = int(request.match_info.get("n", 0))
+        if request[NUMBER]:
+            found(self.repo(request).issues, request[NUMBER])
+        result = await handler(request)
+        response = result if isinstance(result, web.Response) else web.json_response(result)
+        if request.method == "GET" and response.status == 200:
+            etag = response.headers["ETag"] = f'W/"{hashlib.sha256(response.body).hexdigest()}"'
+            if request.headers.get("If-None-Match") == etag:
+                return web.Response(status=304, headers={"ETag": etag})
+        return response
+
+    def repo(self, request) -> Repository:
+        return found(self.repos, "{owner}/{repo}".format_map(request.match_info).lower())
+
+    def listing(self, entries):
+        async def route(request):
+            return paged(request, list(entries(self.repo(request), request[NUMBER])))
+
+        return route
+
+    async def git(self, request):
+        scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "basic" or base64.b64decode(encoded).decode().partition(":")[2] != TOKEN:
+            return web.Response(status=401, headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
+        return await self.repo(request).serve(request, request.match_info["rest"])
+
+    async def user(self, request):
+        return account(BOT)
+
+    async def describe(self, request):
+        repo = self.repo(request)
+        return {"full_name": repo.name, "default_branch": "main", "clone_url": repo.url}
+
+    async def permission(self, request):
+        if (user := request.match_info["user"]).endswith("[bot]"):
+            raise Refused(404, message=f"{user} is not a user")
+        return {"permission": self.permissions.get(user, "read")}
+
+    async def search(self, request):
+        """Like the real one, it looks in every repository that the query names."""
+        terms = request.query["q"].lower().split()
+        if not {"is:issue", "is:pr"} & {*terms}:
+            raise Refused(422, message="Query must include 'is:issue' or 'is:pull-request'")
+        items = [
+            item
+            for name, repo in self.repos.items()
+            for item in repo.issues.values()
+            if f"repo:{name}" in terms
+            and ("is:pr" in terms) == ("pull_request" in item)
+            and not {"is:open", "is:closed"} - {f"is:{item['state']}"} & {*terms}
+            and all(t.strip('"') in f"{item['title']} {item['body']}".lower() for t in terms if ":" not in t)
+        ]
+        return paged(request, items, "items")
+
+    async def create_label(self, request):
+        labels, label = self.repo(request).labels, request[BODY]
+        if label["name"].lower() in map(str.lower, labels):
+            raise Refused(422, message="Validation Failed", errors=[{"code": "already_exists"}])
+        if (
+            len(label["name"]) > 50
+            or len(label["description"]) > 100
+            or len(bytes.fromhex(label["color"])) != 3
+        ):
+            raise invalid("is invalid")
+        return labels.setdefault(label["name"], label)
+
+    async def list_issues(self, request):
+        state, order = request.query.get("state", "open"), f"{request.query.get('sort', 'created')}_at"
+        items = [item for item in self.repo(request).issues.values() if state in ("all", item["state"])]
+        items.sort(key=lambda item: item[order], reverse=request.query.get("direction") != "asc")
+        return paged(request, items)
+
+    async def get_issue(self, request):
+        return self.repo(request).issues[request[NUMBER]]
+
+    async def edit_issue(self, request):
+        changes = request[BODY]
+        if changes.keys() - {"title", "body", "state", "state_reason"}:
+            raise invalid("unknown field")
+        if changes.get("state_reason") not in (None, "completed", "not_planned", "duplicate", "reopened"):
+            raise invalid("state_reason is invalid")
+        self.repo(request).edit(request[NUMBER], **changes)
+        return await self.get_issue(request)
+
+    async def comment(self, request):
+        if not request[BODY].get("body"):
+            raise invalid("Body cannot be blank")
+        return self.repo(request).comment(request[NUMBER], request[BODY]["body"], BOT)
+
+    async def add_labels(self, request):
+        if not request[BODY].get("labels"):
+            raise invalid("labels cannot be empty")
+        self.repo(request).label(request[NUMBER], *request[BODY]["labels"])
+        return (await self.get_issue(request))["labels"]
+
+    async def remove_label(self, request):
+        labels = {label["name"]: label for label in (await self.get_issue(request))["labels"]}
+        found(labels, request.match_info["name"])
+        del labels[request.match_info["name"]]
+        self.repo(request).edit(request[NUMBER], labels=list(labels.values()))
+        return list(labels.values())
+
+    async def list_pulls(self, request):
+        state, head = request.query.get("state", "open"), request.query.get("head", "")
+        pulls = [pull for pull in self.repo(request).pulls.values() if state in ("all", pull["state"])]
+        if ":" in head:  # without its owner, GitHub ignores the filter
+            owner, _, branch = head.partition(":")
+            pulls = [
+                p for p in pulls if p["head"]["repo"]["full_name"].lower().startswith(f"{owner.lower()}/")
+            ]
+            pulls = [p for p in pulls if p["head"]["ref"] == branch]
+        return paged(request, pulls[::-1])
+
+    async def get_pull(self, request):
+        return self.repo(request).pull(request[NUMBER])
+
+    async def create_pull(self, request):
+        repo, wanted = self.repo(request), request[BODY]
+        head, base, draft = wanted["head"], wanted["base"], wanted.get("draft", False)
+        if not (wanted["title"] and repo.head(head) and repo.head(base)):
+            raise Refused(422, message="Validation Failed", errors=[{"field": "head", "code": "invalid"}])
+        if draft and not repo.allows_drafts:
+            raise invalid("Draft pull requests are not supported in this repository.")
+        if repo.git("rev-list", "--count", f"{base}..{head}") == "0":
+            raise invalid(f"No commits between {base} and {head}")
+        own = (p for p in repo.pulls.values() if p["head"]["repo"]["full_name"] == repo.name)
+        if any(p["head"]["ref"] == head and p["state"] == "open" for p in own):
+            raise invalid(f"A pull request already exists for {head}.")
+        return repo.pull(repo.open_pull(head, wanted["title"], wanted.get("body"), BOT, base, draft))
+
+    async def checks(self, request):
+        repo, ref = self.repo(request), request.match_info["ref"]
+        commit = repo.run("rev-parse", "--verify", "-q", f"{ref}^{{commit}}").stdout.decode().strip()
+        if not commit:
+            raise Refused(422, message=f"No commit found for SHA: {ref}")
+        if request.match_info["kind"] == "status":
+            return paged(request, repo.statuses[commit], "statuses")
+        return paged(request, repo.checks[commit], "check_runs")
+
+    async def annotations(self, request):
+        runs = {run["id"]: run for runs in self.repo(request).checks.values() for run in runs}
+        return paged(request, found(runs, int(request.match_info["id"]))["annotations"])
+
+    async def log(self, request):
+        if "signed" not in request.query:
+            return web.Response(status=302, headers={"Location": f"{request.url}?signed"})
+        return web.Response(text=found(self.repo(request).logs, int(request.match_info["id"])))
+
+
+def files(repo, number):
+    pull = repo.pull(number)
+    base, head = pull["base"]["ref"], pull["head"]["sha"]
+    for letter, path in repo.changes(base, head):
+        _, mark, hunks = repo.git("diff", f"{base}...{head}", "--", path).partition("@@")
+        entry = {"filename": path, "status": {"A": "added", "D": "removed"}.get(letter, "modified")}
+        yield entry | ({"patch": mark + hunks} if mark else {})
+
+
+def paged(request, entries, key=""):
+    size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
+    part = entries[(page - 1) * size : page * size]
+    more = {"Link": f'<{request.url.update_query(page=page + 1)}>; rel="next"'}
+    body = {"total_count": len(entries), key: part} if key else part
+    return web.json_response(body, headers=more if page * size < len(entries) else {})
