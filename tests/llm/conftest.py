@@ -1,19 +1,10 @@
 import json
-import os
 
 import pytest
 
 from ram.config.settings import Settings
 from ram.llm.registry import Registry
 from tests.llm.provider import KEY, Provider
-
-
-@pytest.fixture(autouse=True)
-def plain_environment(monkeypatch, tmp_path):
-    for name in list(os.environ):
-        if name.startswith(("LLM_", "OPENAI_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -2,10 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from urllib.parse import urlsplit
-
-from dotenv import dotenv_values
 
 from ram import secrets
 from ram.agent.messages import Json
@@ -79,7 +76,7 @@ def is_configured(settings: Settings) -> bool:
 def load(settings: Settings) -> Catalog:
     path = settings.ram_home / FILE
     file = read_json(path, ModelsFile)
-    named = [settings.llm_model.strip(), settings.llm_deep_model.strip()]
+    named = [settings.llm_model, settings.llm_deep_model]
     configs = {name: ModelConfig() for name in named if name} | file.models
     default = named[0] or file.default or next(iter(file.models), "")
     deep = named[1] or file.deep
@@ -125,13 +122,15 @@ def _provider(settings: Settings, file: ModelsFile, name: str, of_default: bool)
     if name == ENVIRONMENT or (of_default and settings.llm_api_key.get_secret_value()):
         key, source = settings.llm_api_key.get_secret_value(), "LLM_API_KEY"
     elif config.api_key_env:
-        key, source = _variable(settings, name, config.api_key_env), config.api_key_env
+        key, source = os.environ.get(config.api_key_env, ""), config.api_key_env
+        if not key:  # the name is not quoted, since people paste the key itself there
+            raise ConfigError(
+                f"{settings.ram_home / FILE}: the variable that providers.{name}.api_key_env names is empty. "
+                "Set it in the environment or in .env."
+            )
     else:
         key, source = config.api_key.get_secret_value(), f"providers.{name}.api_key in {FILE}"
-    key = key.strip()
     secrets.register(key)
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError(f"{source} holds a character that no key has. Copy the key again.")
     api = (settings.llm_api_mode if of_default else None) or config.api_mode
     return Provider(name, config.endpoint, key, source, api)
 
@@ -141,14 +140,3 @@ def _from_environment(settings: Settings) -> ProviderConfig:
         return ProviderConfig(endpoint=base_url(settings.llm_endpoint))
     except ValueError as error:
         raise ConfigError(f"LLM_ENDPOINT: {error}.") from None
-
-
-def _variable(settings: Settings, provider: str, name: str) -> str:
-    for path in (Path(".env"), settings.ram_home / ".env"):
-        if value := os.environ.get(name) or dotenv_values(path, encoding="utf-8-sig").get(name):
-            return value
-    # The name is not quoted, since people paste the key itself there.
-    raise ConfigError(
-        f"{settings.ram_home / FILE}: the variable that providers.{provider}.api_key_env names is empty. "
-        "Set it in the environment or in .env."
-    )

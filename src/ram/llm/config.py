@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretSt
 
 from ram.agent.messages import Json
 from ram.config.files import Section
+from ram.config.values import Token, has_host
 
 Api = Literal["chat_completions", "responses"]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -16,9 +17,9 @@ OWN_KEYS = {"model", "messages", "input", "instructions", "tools", "stream"}
 
 def base_url(text: str) -> str:
     """Providers' pages often give the address of the call, where the base is needed."""
-    url = urlsplit(text.strip())
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+    if not has_host(text, "http", "https"):
         raise ValueError("this is no web address. Write one like https://api.deepseek.com/v1")
+    url = urlsplit(text)
     if "@" in url.netloc or url.query or url.fragment:
         raise ValueError("write the address without a password or a query, and give the key on its own")
     base = url.geturl().rstrip("/")
@@ -41,7 +42,7 @@ class Price(Section):
 
 class ProviderConfig(Section):
     endpoint: Annotated[str, AfterValidator(base_url)] = Field(description="The API's base URL")
-    api_key: SecretStr = Field(SecretStr(""), description="The key; none for a server that needs none")
+    api_key: Token = Field(SecretStr(""), description="The key; none for a server that needs none")
     api_key_env: str = Field("", description="The variable that holds the key, in place of `api_key`")
     api_mode: Api | None = Field(None, description="`responses` on OpenAI's host, else `chat_completions`")
 

@@ -1,19 +1,17 @@
 """One provider's connections: the `openai` SDK's client on top of aiohttp, with raw bytes both ways."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
 import openai
 
-from ram import secrets
-from ram.config.files import ConfigError
 from ram.llm.catalog import Provider
 from ram.llm.errors import Failure, from_status
 from ram.llm.reader import Reader
+from ram.net import proxy_for, ssl_context
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 55  # load balancers commonly drop an idle connection after a minute
@@ -56,14 +54,15 @@ class _Body(httpx2.AsyncByteStream):
 class _Aiohttp(httpx2.AsyncBaseTransport):
     """Unlike the SDK's own adapter, it hands out the response, which saves three layers a chunk."""
 
-    def __init__(self, proxy: str | None) -> None:
+    def __init__(self, proxy: str | None, tls: ssl.SSLContext | bool) -> None:
         self._proxy = proxy
+        self._tls = tls
         self._session: aiohttp.ClientSession | None = None
 
     def session(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ssl=self._tls),
                 timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 proxy=self._proxy,
@@ -87,10 +86,11 @@ class _Aiohttp(httpx2.AsyncBaseTransport):
 
 class Transport:
     def __init__(self, provider: Provider) -> None:
-        proxy = _proxy(provider.endpoint)
-        inner: httpx2.AsyncBaseTransport = _Aiohttp(proxy)
+        proxy = proxy_for(provider.endpoint)
+        tls = ssl_context() if provider.endpoint.startswith("https:") else True
+        inner: httpx2.AsyncBaseTransport = _Aiohttp(proxy, tls)
         if proxy and proxy.startswith("socks"):  # which aiohttp does not speak
-            inner = httpx2.AsyncHTTPTransport(proxy=proxy, limits=httpx2.Limits(max_connections=None))
+            inner = httpx2.AsyncHTTPTransport(tls, proxy=proxy, limits=httpx2.Limits(max_connections=None))
         self._client = _Client(provider.endpoint, provider.key or "none", inner)
 
     async def stream(self, path: str, body: bytes, reader: Reader) -> None:
@@ -103,13 +103,10 @@ class Transport:
                 await _read(response, reader)
         except openai.APIStatusError as error:
             raise from_status(error.status_code, error.response.text, error.response.headers) from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            raise Failure("outage", str(error.certificate_error), fix=CHECK_CERTIFICATE) from None
         except aiohttp.ClientHttpProxyError as error:
             raise Failure("outage", f"the proxy answered HTTP {error.status}") from None
         except (aiohttp.ClientError, httpx2.HTTPError, openai.APIConnectionError, OSError) as error:
-            cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-            raise Failure("outage", f"the connection failed: {str(cause) or type(cause).__name__}") from None
+            raise _unreachable(error.__cause__ or error) from None
 
     async def close(self) -> None:
         await self._client.close()
@@ -142,13 +139,6 @@ async def _read(response: httpx2.Response, reader: Reader) -> None:
         await response.aclose()
 
 
-def _proxy(endpoint: str) -> str | None:
-    url, proxies = urlsplit(endpoint), getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if urlsplit(proxy).scheme not in ("http", "https", "socks5", "socks5h"):
-        raise ConfigError("The proxy variable must start with http://, https:// or socks5://. Correct it.")
-    secrets.register(urlsplit(proxy).password or "")
-    return proxy
+def _unreachable(cause: BaseException) -> Failure:
+    fix = CHECK_CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in str(cause) else ""
+    return Failure("outage", f"the connection failed: {str(cause) or type(cause).__name__}", fix=fix)
