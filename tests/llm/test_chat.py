@@ -37,6 +37,7 @@ async def test_an_answer_streams_and_the_request_holds_only_what_is_needed(conne
         ),
         pytest.param([call(LS[:4], "bash", id="a"), call(LS[4:]), call(PWD, "bash", id="b")], id="no index"),
         pytest.param([call(LS, "bash", index=0, id="a"), call(PWD, "bash", index=0, id="b")], id="one index"),
+        pytest.param([call(LS, "bash", id="a"), call(id="b"), call(PWD, "bash")], id="id before name"),
         pytest.param([call(LS, "bash", index=0, id=""), call(PWD, "bash", index=0, id="")], id="empty ids"),
         pytest.param([call(LS, "bash", index=0, id="a"), call(PWD, "bash", index=1, id="a")], id="one id"),
         pytest.param(

@@ -36,6 +36,10 @@ async def test_the_fallback_steps_in_and_stays_while_the_model_is_down(with_fall
     await with_fallback.reply(HELLO, watch := Watch())
     assert [attempt.model for attempt in watch.attempts] == ["spare"]
 
+    provider.script = [refuses(413, "")]
+    with pytest.raises(ModelError, match=r"^The model spare .* too long"):
+        await with_fallback.reply(HELLO, Watch())
+
     provider.script = [refuses(402, ""), says("Back")]
     await with_fallback.reply(HELLO, watch := Watch())
     await with_fallback.reply(HELLO, later := Watch())

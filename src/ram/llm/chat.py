@@ -30,14 +30,12 @@ class _Call:
     def is_followed_by(self, call_id: str, name: str, arguments: str) -> bool:
         """Gemini gives parallel calls no index or the same one, and at times no id."""
         if call_id and self.id and call_id != self.id:
-            return bool(name)
-        if not (name and self.name):
-            return False
-        if name != self.name:
-            return True
+            return bool(name) or self._is_complete()
         # Other servers repeat the name with every piece, the last and empty one included.
-        so_far = self.whole()
-        return bool(arguments and so_far.arguments.endswith("}")) and parse_arguments(so_far) is not None
+        return bool(name and self.name and (name != self.name or (arguments and self._is_complete())))
+
+    def _is_complete(self) -> bool:
+        return "}" in "".join(self.pieces[-1:]) and parse_arguments(self.whole()) is not None
 
 
 class ChatReader(Reader):

@@ -38,6 +38,7 @@ class LanguageModel:
         self.spec = spec
         self.fallback: LanguageModel | None = None
         self._transport = transport
+        self._url = spec.provider.endpoint + PATHS[spec.api]
         self._prices = prices
         self._options = _options(spec)
         self._cap: int | None = next(filter(None, map(self._options["body"].get, CAP_NAMES)), None)
@@ -65,7 +66,7 @@ class LanguageModel:
         try:
             return await first._persist(request, watcher, MAX_WAIT_WITH_FALLBACK)
         except ModelError as error:
-            if error.kind not in TRIES and not resting:
+            if error.kind == "overflow" or (error.kind not in TRIES and not resting):
                 raise
             self._resting_until = 0 if resting else time.monotonic() + REST_SECONDS
             earlier = error
@@ -133,7 +134,7 @@ class LanguageModel:
         timer = loop.call_later(interval, look, 0, 0)
         try:
             async with asyncio.timeout(deadline - time.monotonic()) as limit:
-                await self._transport.stream(PATHS[self.spec.api], body, reader)
+                await self._transport.stream(self._url, body, reader)
         except TimeoutError:
             raise Failure("timeout", reason) from None
         finally:

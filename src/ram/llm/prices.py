@@ -1,6 +1,7 @@
 """Prices and windows: the configured ones, else those of the bundled list, looked up once a day."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from ram.llm.config import Price
 from ram.logs import log
 
 UNLISTED: Json = {"window": None, "rates": []}
+PYTHON_NEEDS = ("HOME", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
 class PriceList:
@@ -63,7 +65,7 @@ class PriceList:
         try:
             text = await _look_up(day, wanted)
             self._cache = orjson.loads(text)
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.parent.mkdir(exist_ok=True)
             await asyncio.to_thread(self._path.write_bytes, text)
         except (OSError, ValueError) as error:
             log.warning("model prices not updated", reason=error)
@@ -83,9 +85,10 @@ def _may_be_listed(spec: Spec) -> bool:
 
 async def _look_up(day: str, keys: Iterable[str]) -> bytes:
     script = Path(__file__).with_name("listing.py")
+    environment = {name: os.environ[name] for name in PYTHON_NEEDS if name in os.environ}
     pipe = asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(
-        sys.executable, "-I", script, day, *keys, stdout=pipe, stderr=pipe, env={}
+        sys.executable, "-P", script, day, *keys, stdout=pipe, stderr=pipe, env=environment
     )
     try:
         text, complaint = await child.communicate()

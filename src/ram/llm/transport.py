@@ -32,8 +32,8 @@ class _Client(openai.AsyncOpenAI):
         """The SDK's own would carry the OPENAI_* variables to every provider."""
         return {**HEADERS}
 
-    async def send(self, path: str, body: bytes) -> httpx2.Response:
-        return await self.post(path, cast_to=httpx2.Response, content=body, stream=True)
+    async def send(self, url: str, body: bytes) -> httpx2.Response:
+        return await self.post(url, cast_to=httpx2.Response, content=body, stream=True)
 
 
 class _Body(httpx2.AsyncByteStream):
@@ -93,10 +93,10 @@ class Transport:
             inner = httpx2.AsyncHTTPTransport(tls, proxy=proxy, limits=httpx2.Limits(max_connections=None))
         self._client = _Client(provider.endpoint, provider.key or "none", inner)
 
-    async def stream(self, path: str, body: bytes, reader: Reader) -> None:
+    async def stream(self, url: str, body: bytes, reader: Reader) -> None:
         """Feed the response to `reader`, until either of them ends."""
         try:
-            response = await self._client.send(path, body)
+            response = await self._client.send(url, body)
             if direct := response.extensions.get("aiohttp"):
                 await _read_directly(direct, reader)
             else:

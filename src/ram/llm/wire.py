@@ -47,7 +47,8 @@ def _prepared(messages: Sequence[Message], options: Json) -> Iterator[Message]:
         if images and message.role != "tool":
             yield Message("user", TOOL_IMAGES, images=images)
             images = ()
-        if message.role == "assistant" and message.model != options.get("author"):
+        has_vendor = message.vendor or (message.calls and any(call.vendor for call in message.calls))
+        if has_vendor and message.model != options.get("author"):
             calls = tuple(ToolCall(call.id, call.name, call.arguments) for call in message.calls)
             message = Message("assistant", message.text, calls=calls)
         elif message.images and options.get("no_images"):
