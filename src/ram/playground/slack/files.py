@@ -46,7 +46,7 @@ class Files:
         self.stored[file_id] = File(info, content)
         return info
 
-    def _find(self, file_id: str) -> File:
+    def find(self, file_id: str) -> File:
         if file_id not in self.stored:
             raise SlackError("file_not_found")
         return self.stored[file_id]
@@ -54,7 +54,7 @@ class Files:
     def _info(self, args: Json) -> Json:
         if not self.readable:
             raise SlackError("missing_scope")
-        return {"file": self._find(args["file"]).info}
+        return {"file": self.find(args["file"]).info}
 
     def _begin_upload(self, args: Json) -> Json:
         if int(args["length"]) < 1:
@@ -64,7 +64,7 @@ class Files:
         return {"file_id": file.info["id"], "upload_url": f"{self._server.url}/upload/{file.info['id']}"}
 
     def _complete_upload(self, args: Json) -> Json:
-        named = [(self._find(each["id"]), each) for each in structured(args["files"])]
+        named = [(self.find(each["id"]), each) for each in structured(args["files"])]
         if any(file.shared or not file.content for file, _ in named):
             raise SlackError("file_not_found", "not uploaded, or completed before")
         channel = args.get("channel_id")

@@ -70,10 +70,9 @@ class Slack(SlackServer):
 
     def bot_says(self, text: str, *, bot: str = OTHER_BOT, app: str = OTHER_APP, **options: Any) -> Sent:
         """Another app posts, such as an alert with `attachments` or `blocks`."""
-        author = {"bot_id": bot, "app_id": app, "bot_profile": {"id": bot, "app_id": app, "name": "alerts"}}
-        return self.say(
-            text, **{"user": "", "subtype": "bot_message", "username": "alerts"} | author | options
-        )
+        author: Json = {"user": "", "subtype": "bot_message", "username": "alerts"}
+        author |= {"bot_id": bot, "app_id": app, "bot_profile": {"id": bot, "app_id": app, "name": "alerts"}}
+        return self.say(text, **author | options)
 
     def forward(self, original: Sent, comment: str, **options: Any) -> Sent:
         message = self.message(original)
