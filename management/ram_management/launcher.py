@@ -1,7 +1,69 @@
-"""Serves the management port beside the bot."""
+"""Serves the management port beside the bot.
+
+The bot only holds the socket. The service is a child process that starts on the first connection,
+so it costs the bot no memory, and no report ever runs on the bot's event loop.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+from functools import partial
 
 from ram.host import Host
+from ram.logs import log
+from ram.store.database import Database
+from ram.store.reports import totals
+from ram_management.handover import Handover, child_environment
+from ram_management.listener import listen
+
+RESTART_SECONDS = 1
+FOLD_SECONDS = 30
+FOLD_PAUSE_SECONDS = 0.05
 
 
 async def install(host: Host) -> None:
-    pass
+    listener = host.cleanup.enter_context(listen(host.settings))
+    host.services += [partial(_serve_on_demand, host, listener), partial(_keep_totals, host.db)]
+
+
+async def _serve_on_demand(host: Host, listener: socket.socket) -> None:
+    while True:
+        await _connection_waits(listener)
+        if code := await _run_service(Handover.of(host.settings, listener)):
+            log.error("the management service ended; the next request starts it again", code=code)
+            await asyncio.sleep(RESTART_SECONDS)
+
+
+async def _connection_waits(listener: socket.socket) -> None:
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener.fileno(), readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(listener.fileno())
+
+
+async def _run_service(handover: Handover) -> int:
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "ram_management"),
+        stdin=asyncio.subprocess.PIPE,
+        pass_fds=[handover.descriptor],
+        env=child_environment(os.environ),
+        start_new_session=True,  # Ctrl-C is for Ram, which then ends the child
+    )
+    assert child.stdin
+    try:
+        # The pipe stays open: its end tells the child that Ram is gone, however Ram went.
+        child.stdin.write(handover.line())
+        return await child.wait()
+    finally:
+        child.stdin.close()
+        await child.wait()
+
+
+async def _keep_totals(db: Database) -> None:
+    await asyncio.sleep(FOLD_SECONDS)  # the first answers after a start come first
+    while True:
+        is_behind = await db.write(totals.fold)
+        await asyncio.sleep(FOLD_PAUSE_SECONDS if is_behind else FOLD_SECONDS)

@@ -1,3 +1,76 @@
+"""`ram dashboard` and `ram export`."""
+
+from typing import TYPE_CHECKING, BinaryIO
+
 import click
 
-COMMANDS: list[click.Command] = []
+if TYPE_CHECKING:
+    from ram.config.settings import Settings
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), help="In place of RAM_MANAGEMENT_PORT.")
+def dashboard(port: int | None) -> None:
+    """Serve the dashboard and the management API without the bot."""
+    from ram_management.listener import listen
+    from ram_management.server import serve
+
+    settings = _settings_with_a_database()
+    if port is not None:
+        settings.ram_management_port = port
+    with listen(settings) as listener:
+        host = settings.ram_management_host
+        address = f"[{host}]" if ":" in host else host
+        click.echo(f"The dashboard is at http://{address}:{settings.ram_management_port}/")
+        serve(settings, listener)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["run", "conversation"], case_sensitive=False))
+@click.argument("number", metavar="ID", type=click.IntRange(1, 2**53))
+@click.option("--messages", is_flag=True, help="Only what was said, without the steps.")
+@click.option(
+    "-o", "--output", type=click.File("wb"), default="-", help="A file in place of standard output."
+)
+def export(kind: str, number: int, messages: bool, output: BinaryIO) -> None:
+    """Write a run or a conversation as Markdown, as in `ram export run 42`."""
+    from ram.store.database import connect
+    from ram.store.reports.reading import NotFound, snapshot
+    from ram_management.export import conversation, run
+
+    write = run if kind == "run" else conversation
+    with snapshot(connect(_settings_with_a_database().database_url, read_only=True)) as conn:
+        try:
+            text = write(conn, number, "messages" if messages else "trace")
+        except NotFound as error:
+            raise click.ClickException(str(error)) from None
+    output.write(text.encode())
+
+
+def _settings_with_a_database() -> "Settings":
+    """These commands only read, so they neither create a database nor upgrade one."""
+    from pathlib import Path
+
+    from sqlalchemy.exc import DBAPIError
+
+    from ram.config import ConfigError
+    from ram.config.settings import load_settings
+    from ram.store import migrations
+    from ram.store.database import connect
+
+    settings = load_settings()
+    engine = connect(settings.database_url, read_only=True)
+    if engine.dialect.name == "sqlite" and not Path(engine.url.database or "").exists():
+        raise ConfigError(f"There is no database at {engine.url.database}. Set RAM_HOME, or run Ram first.")
+    try:
+        revision = migrations.revision(engine)
+    except DBAPIError as error:
+        raise ConfigError(f"The database cannot be read ({error.orig}). Run `ram doctor`.") from None
+    finally:
+        engine.dispose()
+    if revision != migrations.REVISIONS[-1]:
+        raise ConfigError("The database is empty or from an older Ram. Run `ram serve` once to upgrade it.")
+    return settings
+
+
+COMMANDS: list[click.Command] = [dashboard, export]

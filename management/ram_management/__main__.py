@@ -1,0 +1,30 @@
+"""The management service as the bot's child. See `launcher`."""
+
+import json
+import os
+import socket
+import sys
+import threading
+
+NICENESS = 10
+
+
+def main() -> None:
+    os.nice(NICENESS)  # before the imports, which are the heaviest work of this process
+    message = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+    from ram.config.settings import Settings
+    from ram_management.handover import Handover
+    from ram_management.server import serve
+
+    handover = Handover(**message)
+    serve(Settings(**handover.settings), socket.socket(fileno=handover.descriptor), handover.idle_seconds)
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns when the other end closes
+    os._exit(0)  # the service writes nothing, so there is nothing to finish
+
+
+main()

@@ -1,0 +1,71 @@
+"""The management app: the API, the metrics and the dashboard's files, on a read-only connection."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy.exc import InterfaceError, OperationalError
+from starlette.middleware.gzip import GZipMiddleware
+
+from ram.config import ConfigError
+from ram.config.settings import Settings
+from ram.logs import log
+from ram.secrets import redact
+from ram.store.database import connect
+from ram.store.reports.reading import NotFound
+from ram_management import routes
+from ram_management.guard import Guard
+
+STATIC = Path(__file__).parent / "static"
+PAGES = ("/", "/conversations", "/conversations/{id}", "/runs", "/runs/{id}", "/why", "/setup/{page}")
+NOT_BUILT = """\
+Ram and its API (see /openapi.json) are running, but the dashboard has not been built.
+
+Install Node.js 20 or later, with npm. Then run ./run.sh again, or install ram-agent again.
+"""
+
+
+def create_app(settings: Settings, static: Path = STATIC) -> FastAPI:
+    engine = connect(settings.database_url, read_only=True)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        yield
+        engine.dispose()
+
+    # FastAPI's own documentation pages load scripts from other hosts.
+    app = FastAPI(title="Ram management API", docs_url=None, redoc_url=None, lifespan=lifespan)
+    app.state.settings, app.state.engine = settings, engine
+    app.include_router(routes.router)
+    app.include_router(_pages(static))
+    app.mount("/assets", StaticFiles(directory=static / "assets", check_dir=False))
+    app.add_middleware(GZipMiddleware, compresslevel=1)  # most people read it through a tunnel
+    app.add_middleware(Guard, settings=settings)
+    app.add_exception_handler(NotFound, lambda _request, error: _problem(404, str(error)))
+    app.add_exception_handler(ConfigError, lambda _request, error: _problem(503, redact(str(error))))
+    for failure in (OperationalError, InterfaceError):
+        app.add_exception_handler(failure, _database_failed)
+    return app
+
+
+def _pages(static: Path) -> APIRouter:
+    def page() -> Response:
+        index = static / "index.html"
+        return FileResponse(index) if index.exists() else PlainTextResponse(NOT_BUILT)
+
+    router = APIRouter(include_in_schema=False)
+    for path in PAGES:
+        router.add_api_route(path, page)
+    return router
+
+
+def _problem(status: int, detail: str) -> Response:
+    return JSONResponse({"detail": detail}, status)
+
+
+def _database_failed(_request: Request, error: Exception) -> Response:
+    log.error("the management service cannot read the database", reason=error)
+    return _problem(503, routes.DATABASE_FAILED)

@@ -1,0 +1,158 @@
+"""The API. Every route is a GET."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel
+from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
+
+from ram.store.reports import conversations, directory, fates, health, lists, overview, runs, steps
+from ram.store.reports.reading import MAX_ID, Delivery, Event, NotFound, Page, RunSummary, snapshot
+from ram_management import export, metrics, prompts, setup, why
+
+DATABASE_FAILED = "The database cannot be read. Ram's log has the reason, and `ram doctor` names the fix."
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Markdown(Response):
+    media_type = "text/markdown"
+
+
+def _connection(request: Request) -> Iterator[Connection]:
+    with snapshot(request.app.state.engine) as conn:
+        yield conn
+
+
+Conn = Annotated[Connection, Depends(_connection, scope="function")]
+Id = Annotated[int, Path(ge=0, le=MAX_ID)]
+Filters = Annotated[lists.Filters, Query()]
+Paging = Annotated[lists.Paging, Query()]
+
+_PROBLEM = {"content": {"application/json": {"schema": Problem.model_json_schema()}}}
+router = APIRouter(responses=dict.fromkeys((400, 401, 404, 503), _PROBLEM))
+
+
+@router.get("/api/health", responses={503: {"model": health.Health}})
+def get_health(request: Request, response: Response) -> health.Health:
+    """503 unless the database answers and a live process is connected to Slack. Needs no token."""
+    try:
+        with snapshot(request.app.state.engine) as conn:
+            found = health.health(health.live_nodes(conn))
+    except SQLAlchemyError:
+        found = health.Health(ok=False, problem=DATABASE_FAILED)
+    response.status_code = 200 if found.ok else 503
+    return found
+
+
+@router.get("/api/status")
+def get_status(conn: Conn) -> health.Status:
+    return health.status(conn)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(conn: Conn) -> Response:
+    return Response(metrics.render(conn), media_type=metrics.CONTENT_TYPE)
+
+
+@router.get("/api/directory")
+def get_directory(conn: Conn) -> directory.Directory:
+    return directory.directory(conn)
+
+
+@router.get("/api/overview")
+def get_overview(
+    conn: Conn, period: overview.Period = "7d", utc_offset_hours: Annotated[int, Query(ge=-12, le=14)] = 0
+) -> overview.Overview:
+    """The offset says where a day begins."""
+    return overview.overview(conn, period, utc_offset_hours)
+
+
+@router.get("/api/conversations")
+def list_conversations(conn: Conn, filters: Filters) -> Page[lists.ConversationMatch]:
+    """Those with a run that passes the filters."""
+    return lists.find_conversations(conn, filters)
+
+
+@router.get("/api/conversations/{id}")
+def get_conversation(conn: Conn, id: Id, paging: Paging) -> conversations.Thread:
+    """The offset counts messages back from the newest."""
+    return conversations.thread(conn, id, paging.offset, paging.limit)
+
+
+@router.get("/api/conversations/{id}/export.md", response_class=Markdown)
+def export_conversation(conn: Conn, id: Id, content: export.Content = "trace") -> Response:
+    return _download(f"conversation-{id}.md", export.conversation(conn, id, content))
+
+
+@router.get("/api/runs")
+def list_runs(conn: Conn, filters: Filters) -> Page[RunSummary]:
+    return lists.find_runs(conn, filters)
+
+
+@router.get("/api/runs/{id}")
+def get_run(conn: Conn, id: Id) -> runs.Trace:
+    return runs.trace(conn, id)
+
+
+@router.get("/api/runs/{id}/export.md", response_class=Markdown)
+def export_run(conn: Conn, id: Id, content: export.Content = "trace") -> Response:
+    return _download(f"run-{id}.md", export.run(conn, id, content))
+
+
+@router.get("/api/runs/{id}/steps/{kind}/{step_id}")
+def get_step(conn: Conn, id: Id, kind: runs.StepKind, step_id: Id) -> steps.Body:
+    if found := steps.bodies(conn, id, kind, step_id):
+        return found[0]
+    raise NotFound(f"step {kind}-{step_id} in run {id}")
+
+
+@router.get("/api/runs/{id}/prompts/{step_id}")
+def get_prompt(conn: Conn, id: Id, step_id: Id) -> prompts.Prompt:
+    """A model call's request, as messages to read."""
+    return prompts.readable(steps.sent(conn, id, step_id))
+
+
+@router.get("/api/runs/{id}/requests/{step_id}")
+def get_request(conn: Conn, id: Id, step_id: Id) -> dict[str, object]:
+    """A model call's request as the provider got it, without the data of images."""
+    return prompts.exact(steps.sent(conn, id, step_id))
+
+
+@router.get("/api/why")
+def get_why(conn: Conn, link: Annotated[lists.Text, Query(examples=[why.EXAMPLE])]) -> why.Explanation:
+    """What became of the Slack message behind a link."""
+    if not (message := why.parse_link(link)):
+        raise HTTPException(
+            400, "That is no link to a Slack message. In the message's menu, choose Copy link."
+        )
+    return why.explain(fates.fate(conn, *message))
+
+
+@router.get("/api/refusals")
+def list_refusals(conn: Conn, paging: Paging) -> Page[Event]:
+    return fates.refusals(conn, paging)
+
+
+@router.get("/api/failed-deliveries")
+def list_failed_deliveries(conn: Conn, paging: Paging) -> Page[Delivery]:
+    return fates.failed_deliveries(conn, paging)
+
+
+@router.get("/api/setup")
+def list_setup_pages() -> list[setup.Topic]:
+    return list(setup.TOPICS)
+
+
+@router.get("/api/setup/{page}")
+def get_setup_page(request: Request, conn: Conn, page: str) -> setup.Table:
+    return setup.table(page, request.app.state.settings, conn)
+
+
+def _download(name: str, text: str) -> Response:
+    return Markdown(text, headers={"content-disposition": f'attachment; filename="{name}"'})

@@ -1,0 +1,38 @@
+import { Route, Switch } from "wouter";
+import { useApi } from "./api/client";
+import { DirectoryProvider } from "./api/directory";
+import type { Status } from "./api/types";
+import { Shortcuts } from "./components/Shortcuts";
+import { Sidebar } from "./components/Sidebar";
+import { Empty } from "./components/States";
+import { ConversationPage } from "./pages/ConversationPage";
+import { ConversationsPage } from "./pages/lists/ConversationsPage";
+import { RunsPage } from "./pages/lists/RunsPage";
+import { OverviewPage } from "./pages/overview/OverviewPage";
+import { RunPage } from "./pages/run/RunPage";
+import { SetupPage } from "./pages/SetupPage";
+import { TokenPage } from "./pages/TokenPage";
+import { WhyPage } from "./pages/WhyPage";
+
+export function App() {
+  const status = useApi<Status>("/api/status", { refreshInterval: 5000 });
+  if (status.error?.status === 401) return <TokenPage />;
+  return (
+    <DirectoryProvider>
+      <Sidebar status={status} />
+      <main>
+        <Switch>
+          <Route path="/" component={OverviewPage} />
+          <Route path="/conversations" component={ConversationsPage} />
+          <Route path="/conversations/:id">{({ id }) => <ConversationPage key={id} id={id} />}</Route>
+          <Route path="/runs" component={RunsPage} />
+          <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
+          <Route path="/why" component={WhyPage} />
+          <Route path="/setup/:id">{({ id }) => <SetupPage key={id} id={id} />}</Route>
+          <Empty title="There is no such page" />
+        </Switch>
+      </main>
+      <Shortcuts />
+    </DirectoryProvider>
+  );
+}

@@ -1,0 +1,272 @@
+// Written by `npm run types`, from the API's own schema.
+
+export interface Call {
+  name: string;
+  arguments: string;
+}
+
+export interface Conversation {
+  id: number;
+  source: string;
+  channel: string;
+  channel_kind: string;
+  thread_ts: string | null;
+  user_id: string;
+  title: string;
+  created_at: number;
+  runs: number;
+  tokens: number;
+  cost: number | null;
+}
+
+export interface ConversationMatch {
+  conversation: Conversation;
+  run: RunSummary;
+}
+
+export interface Delivery {
+  id: number;
+  conversation_id: number;
+  run_id: number | null;
+  kind: string;
+  status: string;
+  error: string;
+  text: string;
+  created_at: number;
+  delivered_at: number | null;
+}
+
+export interface Directory {
+  team: string;
+  url: string;
+  names: Record<string, string>;
+  people: string[];
+  channels: string[];
+  tools: string[];
+}
+
+export interface Event {
+  id: number;
+  conversation_id: number | null;
+  run_id: number | null;
+  kind: string;
+  decision: string;
+  reason: string;
+  user_id: string;
+  channel: string;
+  ts: string;
+  text: string;
+  received_at: number;
+}
+
+export interface Explanation {
+  event: Event | null;
+  run: RunSummary | null;
+  deliveries: Delivery[];
+  verdict: string;
+}
+
+export interface Health {
+  ok: boolean;
+  problem: string;
+}
+
+export interface Interval {
+  count: number;
+  failed: number;
+  mean_seconds: number | null;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  start: number;
+  p50: number | null;
+  p95: number | null;
+  p99: number | null;
+}
+
+export interface ModelCall {
+  kind: "model";
+  id: number;
+  model: string;
+  api: string;
+  finish: string;
+  error: string;
+  cached_tokens: number;
+  reasoning_tokens: number;
+  reply: string;
+  calls: Call[] | null;
+}
+
+export interface Node {
+  id: string;
+  started_at: number;
+  seen_at: number;
+  slack: boolean;
+  transport: string;
+  version: string;
+  active_runs: number;
+}
+
+export interface Overview {
+  total: Interval;
+  step: number;
+  series: Interval[];
+  models: Share[];
+  tools: Share[];
+  people: Share[];
+  channels: Share[];
+  liked: number;
+  disliked: number;
+}
+
+export interface Prompt {
+  system: string;
+  tools: string[];
+  messages: Said[];
+}
+
+export interface Run {
+  id: number;
+  conversation_id: number;
+  status: "running" | "waiting" | "answered" | "failed" | "stopped";
+  user_id: string;
+  channel: string;
+  question: string;
+  answer: string;
+  error: string;
+  model: string;
+  steps: number;
+  tool_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  started_at: number;
+  finished_at: number | null;
+  waited: number;
+  agent: string;
+  error_kind: string;
+  traceback: string;
+  context: Record<string, unknown>;
+}
+
+export interface RunSummary {
+  id: number;
+  conversation_id: number;
+  status: "running" | "waiting" | "answered" | "failed" | "stopped";
+  user_id: string;
+  channel: string;
+  question: string;
+  answer: string;
+  error: string;
+  model: string;
+  steps: number;
+  tool_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  started_at: number;
+  finished_at: number | null;
+  waited: number;
+}
+
+export interface Said {
+  role: string;
+  text: string;
+  calls: Call[];
+  images: number;
+}
+
+export interface Share {
+  count: number;
+  failed: number;
+  mean_seconds: number | null;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  name: string;
+}
+
+export interface Status {
+  ok: boolean;
+  problem: string;
+  database: string;
+  nodes: Node[];
+  running: number;
+  waiting: number;
+  refused: number;
+  failed_deliveries: number;
+}
+
+export interface Step {
+  kind: "model" | "tool" | "wait";
+  id: number;
+  parent_id: number | null;
+  name: string;
+  label: string;
+  status: string;
+  started_at: number;
+  finished_at: number | null;
+  first_token_at: number | null;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+}
+
+export interface Table {
+  id: string;
+  title: string;
+  about: string;
+  when_empty: string;
+  rows: Record<string, unknown>[];
+}
+
+export interface Thread {
+  conversation: Conversation;
+  events: Event[];
+  deliveries: Delivery[];
+  runs: RunSummary[];
+  summary: string;
+  more: boolean;
+}
+
+export interface ToolCall {
+  kind: "tool";
+  id: number;
+  arguments: string;
+  result: string;
+  details: Record<string, unknown>;
+}
+
+export interface Topic {
+  id: string;
+  title: string;
+  about: string;
+  when_empty: string;
+}
+
+export interface Trace {
+  run: Run;
+  conversation: Conversation;
+  steps: Step[];
+  skills: string[];
+  events: Event[];
+  deliveries: Delivery[];
+  feedback: Vote[];
+  previous_id: number | null;
+  next_id: number | null;
+}
+
+export interface Vote {
+  user_id: string;
+  score: number;
+}
+
+export interface Wait {
+  kind: "wait";
+  id: number;
+  title: string;
+  detail: string;
+  options: string[] | Record<string, unknown>;
+  answer: string;
+  answered_by: string;
+}

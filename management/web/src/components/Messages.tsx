@@ -1,0 +1,66 @@
+import { Link } from "wouter";
+import { useDirectory } from "../api/directory";
+import type { Delivery, Event, RunSummary } from "../api/types";
+import { compact, cost, duration, plural, tokens } from "../lib/format";
+import logo from "../logo.svg";
+import { Badge } from "./Badge";
+import { Time } from "./Facts";
+import { Alert } from "./States";
+import { Markdown } from "./Text";
+
+const DECISIONS: Record<string, string> = {
+  pending: "waits for its turn",
+  merged: "joined the run at work",
+  answered: "answers Ram's question",
+  command: "command",
+  stopped: "stopped",
+};
+const KINDS: Record<string, string> = { ask: "asks", file: "sent a file", dm: "in a direct message" };
+
+export const workingSeconds = (run: RunSummary) =>
+  run.finished_at === null ? null : run.finished_at - run.started_at - run.waited;
+
+export function Heard({ event }: { event: Event }) {
+  const { person, withNames } = useDirectory();
+  const name = person(event.user_id);
+  return (
+    <article className="message">
+      <span className="avatar">{[...name][0]?.toUpperCase()}</span>
+      <header>
+        <strong>{name}</strong> <Time at={event.received_at} /> <i>{DECISIONS[event.decision]}</i>
+      </header>
+      <div className="plain">{withNames(event.text)}</div>
+      {event.decision === "refused" && <Alert>Refused: {event.reason}</Alert>}
+    </article>
+  );
+}
+
+export function Posted({ post }: { post: Delivery }) {
+  const { withNames } = useDirectory();
+  return (
+    <article className="message">
+      <img className="avatar" src={logo} alt="" />
+      <header>
+        <strong>Ram</strong> <Time at={post.created_at} /> <i>{KINDS[post.kind]}</i>
+        {post.status === "pending" && <i>not delivered yet</i>}
+      </header>
+      <Markdown text={withNames(post.text)} />
+      {post.status === "failed" && <Alert>Not delivered: {post.error}</Alert>}
+    </article>
+  );
+}
+
+export function RunLink({ run }: { run: RunSummary }) {
+  const figures = [
+    run.finished_at !== null && duration(workingSeconds(run)),
+    run.tool_calls > 0 && plural(run.tool_calls, "tool call"),
+    tokens(run) > 0 && `${compact(tokens(run))} tokens`,
+    run.cost !== null && cost(run.cost),
+  ];
+  return (
+    <Link href={`/runs/${run.id}`} className="run-link">
+      <Badge status={run.status} /> <strong>Run {run.id}</strong>
+      <span className="muted">{figures.filter(Boolean).join(" · ")}</span>
+    </Link>
+  );
+}

@@ -1,0 +1,75 @@
+import { type ReactNode, useLayoutEffect } from "react";
+import { Link, useLocation } from "wouter";
+import { type Loading, useApi } from "../api/client";
+import { useDirectory } from "../api/directory";
+import type { Status, Topic } from "../api/types";
+import { useStored } from "../lib/hooks";
+import logo from "../logo.svg";
+import { Icon } from "./Icon";
+
+export function Sidebar({ status }: { status: Loading<Status> }) {
+  const { data: topics = [] } = useApi<Topic[]>("/api/setup");
+  return (
+    <nav className="sidebar">
+      <Link href="/" className="brand">
+        <img src={logo} alt="" /> Ram <span className="muted">{useDirectory().team}</span>
+      </Link>
+      <Item href="/">
+        <Icon name="overview" /> Overview
+      </Item>
+      <Item href="/conversations">
+        <Icon name="conversation" /> Conversations
+      </Item>
+      <Item href="/runs">
+        <Icon name="run" /> Runs
+      </Item>
+      <Item href="/why">
+        <Icon name="why" /> Why no answer?
+      </Item>
+      <h2>Set-up</h2>
+      {topics.map((topic) => (
+        <Item key={topic.id} href={`/setup/${topic.id}`}>
+          {topic.title}
+        </Item>
+      ))}
+      <footer>
+        <Health status={status} />
+        <ThemeSwitch />
+        <button type="button" title="Keyboard shortcuts" popoverTarget="shortcuts">
+          ?
+        </button>
+      </footer>
+    </nav>
+  );
+}
+
+function Item({ href, children }: { href: string; children: ReactNode }) {
+  const [path] = useLocation();
+  const isOpen = path === href || path.startsWith(`${href}/`);
+  return (
+    <Link href={href} aria-current={isOpen ? "page" : undefined}>
+      {children}
+    </Link>
+  );
+}
+
+function Health({ status: { data, error } }: { status: Loading<Status> }) {
+  if (error) return <span className="health bad">Unreachable</span>;
+  if (!data) return <span className="health muted">Checking</span>;
+  if (data.ok) return <span className="health good">Connected</span>;
+  return <span className="health bad">{data.nodes.length ? "No Slack" : "Not running"}</span>;
+}
+
+function ThemeSwitch() {
+  const [theme, setTheme] = useStored("theme", "");
+  useLayoutEffect(() => {
+    document.documentElement.style.colorScheme = theme;
+  }, [theme]);
+  // Leaving the system's scheme is remembered; coming back follows the system again.
+  const other = () => (matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark");
+  return (
+    <button type="button" title="Light or dark" onClick={() => setTheme(theme === other() ? "" : other())}>
+      <Icon name="theme" />
+    </button>
+  );
+}

@@ -1,0 +1,41 @@
+import type { ReactNode } from "react";
+import type { Loading } from "../api/client";
+import { Icon } from "./Icon";
+
+export function Empty({ title, children }: { title: string; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      <strong>{title}</strong>
+      {children && <p>{children}</p>}
+    </div>
+  );
+}
+
+export function Alert({ children }: { children: ReactNode }) {
+  return (
+    <div className="alert" role="alert">
+      <Icon name="error" />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+/** Shows what has loaded. If a refresh fails, the last data stays below the error. */
+export function Loaded<T>({ from, children }: { from: Loading<T>; children: (data: T) => ReactNode }) {
+  return (
+    <>
+      {from.error && (
+        <Alert>
+          {from.error.message}{" "}
+          <button type="button" className="link" onClick={() => from.mutate()}>
+            Try again
+          </button>
+        </Alert>
+      )}
+      {from.data !== undefined && children(from.data)}
+      {from.data === undefined && !from.error && (
+        <div className="skeleton" role="status" aria-label="Loading" />
+      )}
+    </>
+  );
+}

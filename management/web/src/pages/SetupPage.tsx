@@ -1,0 +1,85 @@
+import { Link } from "wouter";
+import { useApi } from "../api/client";
+import { useDirectory } from "../api/directory";
+import type { Table as SetupTable } from "../api/types";
+import { Time } from "../components/Facts";
+import { Header } from "../components/Header";
+import { SearchBox } from "../components/SearchBox";
+import { Empty, Loaded } from "../components/States";
+import { Table } from "../components/Table";
+import { count, heading, NONE } from "../lib/format";
+import { useQuery } from "../lib/hooks";
+
+const SEARCH_FROM_ROWS = 10;
+const LONG_TEXT = 40;
+
+export function SetupPage({ id }: { id: string }) {
+  const table = useApi<SetupTable>(`/api/setup/${id}`);
+  return (
+    <div className="page">
+      <Loaded from={table}>{(found) => <Content {...found} />}</Loaded>
+    </div>
+  );
+}
+
+const isEmpty = (value: unknown) => value === null || value === undefined || String(value) === "";
+
+function Content({ title, about, when_empty, rows }: SetupTable) {
+  const [query, change] = useQuery();
+  const { name } = useDirectory();
+  const wanted = query.get("q") ?? "";
+  const shown = rows.filter((row) =>
+    Object.values(row).some((value) =>
+      name(String(value)).toLowerCase().includes(wanted.trim().toLowerCase()),
+    ),
+  );
+  const columns = [...new Set(rows.flatMap(Object.keys))]
+    .filter((key) => rows.some((row) => !isEmpty(row[key])))
+    .map((key) => ({
+      title: heading(key),
+      cell: (row: Record<string, unknown>) => <Cell column={key} value={row[key]} />,
+    }));
+  return (
+    <>
+      <Header title={title} about={about} />
+      {(rows.length >= SEARCH_FROM_ROWS || wanted) && (
+        <div className="filters">
+          <SearchBox label="Filter" value={wanted} onChange={(q) => change({ q })} />
+        </div>
+      )}
+      <section className="card">
+        {shown.length > 0 && (
+          <Table className="setup" columns={columns} rows={shown} keyOf={(_, index) => index} />
+        )}
+        {rows.length > 0 && !shown.length && <Empty title="Nothing matches" />}
+        {!rows.length && <Empty title="None yet">{when_empty}</Empty>}
+      </section>
+    </>
+  );
+}
+
+/** The column's name and the value's type decide how it is shown, so a new page needs no code here. */
+function Cell({ column, value }: { column: string; value: unknown }) {
+  const { name } = useDirectory();
+  if (isEmpty(value)) return <span className="muted">{NONE}</span>;
+  if (typeof value === "boolean") return value ? "Yes" : <span className="muted">No</span>;
+  if (typeof value === "number") {
+    if (column === "conversation_id") return <Link href={`/conversations/${value}`}>{value}</Link>;
+    return column.endsWith("_at") ? <Time at={value} /> : count(value);
+  }
+  if (typeof value === "object") {
+    const items = Array.isArray(value)
+      ? value.map((item) => name(String(item)))
+      : Object.entries(value as object).flatMap(([key, item]) => (isEmpty(item) ? [] : `${key}: ${item}`));
+    return (
+      <div className="tags">
+        {items.map((item) => (
+          <span key={item}>{item}</span>
+        ))}
+      </div>
+    );
+  }
+  const text = name(String(value));
+  const isProblem = column === "problem" || column === "error";
+  return <div className={`${text.length > LONG_TEXT ? "long" : ""} ${isProblem ? "bad" : ""}`}>{text}</div>;
+}

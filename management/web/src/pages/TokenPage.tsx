@@ -1,0 +1,33 @@
+import { useActionState } from "react";
+import { type ApiError, signIn } from "../api/client";
+import { Alert } from "../components/States";
+import logo from "../logo.svg";
+
+async function submit(_previous: string, form: FormData): Promise<string> {
+  try {
+    await signIn(String(form.get("token")).trim());
+    location.reload();
+    return "";
+  } catch (error) {
+    const { status, message } = error as ApiError;
+    return status === 401 ? "That is not the token. Copy it again from Ram's settings." : message;
+  }
+}
+
+export function TokenPage() {
+  const [problem, action] = useActionState(submit, "");
+  return (
+    <form className="card token" action={action}>
+      <img src={logo} alt="" />
+      <h1>Enter the management token</h1>
+      <p className="muted">
+        It is the value of <code>RAM_MANAGEMENT_TOKEN</code>. This tab keeps it until you close it.
+      </p>
+      <input name="token" type="password" aria-label="Token" required ref={(input) => input?.focus()} />
+      {problem && <Alert>{problem}</Alert>}
+      <button type="submit" className="primary">
+        Open the dashboard
+      </button>
+    </form>
+  );
+}

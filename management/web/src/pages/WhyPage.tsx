@@ -1,0 +1,123 @@
+import { useState } from "react";
+import { Link } from "wouter";
+import { type Page, useApi } from "../api/client";
+import { useDirectory } from "../api/directory";
+import type { Delivery, Event, Explanation } from "../api/types";
+import { Facts, Time } from "../components/Facts";
+import { Header } from "../components/Header";
+import { Heard, Posted, RunLink } from "../components/Messages";
+import { Pager } from "../components/Pager";
+import { SearchBox } from "../components/SearchBox";
+import { Empty, Loaded } from "../components/States";
+import { type Column, Table } from "../components/Table";
+import { heading } from "../lib/format";
+import { useQuery } from "../lib/hooks";
+
+export function WhyPage() {
+  const [query, change] = useQuery();
+  const { person, channel, withNames } = useDirectory();
+  const link = query.get("link") ?? "";
+  const explanation = useApi<Explanation>(link ? `/api/why?${new URLSearchParams({ link })}` : null, {
+    refreshInterval: 5000,
+  });
+  const refused: Column<Event>[] = [
+    { title: "When", cell: (event) => <Time at={event.received_at} /> },
+    { title: "Person", cell: (event) => person(event.user_id) },
+    { title: "Channel", cell: (event) => channel(event.channel) },
+    {
+      title: "Reason",
+      look: "wide",
+      cell: (event) => <Reason why={event.reason} text={withNames(event.text)} />,
+    },
+  ];
+  return (
+    <div className="page">
+      <Header title="Why didn't it answer?" about="In Slack, open the message's menu and choose Copy link." />
+      <div className="filters">
+        <SearchBox
+          label="Paste a link to a Slack message"
+          value={link}
+          onChange={(text) => change({ link: text })}
+        />
+      </div>
+      {link && <Loaded from={explanation}>{(found) => <Verdict {...found} />}</Loaded>}
+      <Problems title="Refused messages" path="/api/refusals" columns={refused} />
+      <Problems title="Failed deliveries" path="/api/failed-deliveries" columns={UNDELIVERED} />
+    </div>
+  );
+}
+
+const UNDELIVERED: Column<Delivery>[] = [
+  { title: "When", cell: (post) => <Time at={post.created_at} /> },
+  { title: "Kind", cell: (post) => heading(post.kind) },
+  {
+    title: "Conversation",
+    cell: (post) => (
+      <Link href={`/conversations/${post.conversation_id}`}>Conversation {post.conversation_id}</Link>
+    ),
+  },
+  { title: "Error", look: "wide", cell: (post) => <Reason why={post.error} text={post.text} /> },
+];
+
+function Reason({ why, text }: { why: string; text: string }) {
+  return (
+    <>
+      <div className="plain">{why}</div>
+      <div className="line muted">{text}</div>
+    </>
+  );
+}
+
+function Verdict({ verdict, event, run, deliveries }: Explanation) {
+  const stages = event && {
+    Event: <Heard event={event} />,
+    Decision: (
+      <>
+        {heading(event.decision)}{" "}
+        {event.conversation_id && (
+          <Link href={`/conversations/${event.conversation_id}`}>
+            in conversation {event.conversation_id}
+          </Link>
+        )}
+      </>
+    ),
+    Run: run && <RunLink run={run} />,
+    Delivery: deliveries.length > 0 && deliveries.map((post) => <Posted key={post.id} post={post} />),
+  };
+  return (
+    <section className="card verdict">
+      <p>{verdict}</p>
+      {stages && <Facts className="pairs" of={stages} />}
+    </section>
+  );
+}
+
+function Problems<T extends { id: number }>({
+  title,
+  path,
+  columns,
+}: {
+  title: string;
+  path: string;
+  columns: Column<T>[];
+}) {
+  const [offset, setOffset] = useState(0);
+  const page = useApi<Page<T>>(`${path}?offset=${offset}`, { refreshInterval: 10_000 });
+  return (
+    <section className="card">
+      <h2>{title}</h2>
+      <Loaded from={page}>
+        {({ items, more }) => (
+          <>
+            {items.length ? (
+              <Table columns={columns} rows={items} keyOf={(item) => item.id} />
+            ) : (
+              <Empty title="None" />
+            )}
+            <Pager offset={offset} more={more} onChange={setOffset} />
+          </>
+        )}
+      </Loaded>
+    </section>
+  );
+}

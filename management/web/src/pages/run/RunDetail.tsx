@@ -1,0 +1,40 @@
+import type { Trace } from "../../api/types";
+import { Badge } from "../../components/Badge";
+import { Facts } from "../../components/Facts";
+import { Heard } from "../../components/Messages";
+import { Verbatim } from "../../components/Text";
+import { duration, heading } from "../../lib/format";
+
+/** How the run began, what it was given, and whether its messages reached Slack. */
+export function RunDetail({ trace: { run, events, deliveries } }: { trace: Trace }) {
+  const context = Object.entries(run.context).map(([key, value]) => [
+    heading(key),
+    [value].flat().join(", "),
+  ]);
+  return (
+    <>
+      {run.traceback && (
+        <>
+          <h3>Traceback</h3>
+          <Verbatim text={run.traceback} />
+        </>
+      )}
+      <h3>Started by</h3>
+      {events.map((event) => (
+        <Heard key={event.id} event={event} />
+      ))}
+      <h3>Context</h3>
+      <Facts className="pairs" of={{ Agent: run.agent, ...Object.fromEntries(context) }} />
+      <h3>Delivery to Slack</h3>
+      {!deliveries.length && <p className="muted">Nothing has been sent.</p>}
+      {deliveries.map((post) => (
+        <p key={post.id} className="delivery">
+          <Badge status={post.status} /> {heading(post.kind)}
+          <span className="muted">
+            {post.delivered_at ? `in ${duration(post.delivered_at - post.created_at)}` : post.error}
+          </span>
+        </p>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,113 @@
+import { memo } from "react";
+import type { Run, Step } from "../../api/types";
+import { Icon } from "../../components/Icon";
+import { compact, duration, plural, tokens } from "../../lib/format";
+import { asPercent } from "../../lib/scale";
+import { type Row, spanOf, timeline, workingTime } from "../../lib/timeline";
+
+export const WHOLE_RUN = "run";
+const SLOW_SHARE = 0.5;
+const SLOW_SECONDS = 1;
+
+interface Props {
+  run: Run;
+  outline: Row[];
+  now: number;
+  selected: string;
+  onSelect: (key: string) => void;
+}
+
+export function Waterfall({ run, outline, now, selected, onSelect }: Props) {
+  const steps = outline.map((row) => row.step);
+  const waits = steps.filter((step) => step.kind === "wait");
+  const { place, working, breaks } = timeline(spanOf(run, now), steps, now);
+  return (
+    <>
+      <button
+        type="button"
+        className="step whole"
+        aria-current={selected === WHOLE_RUN}
+        onClick={() => onSelect(WHOLE_RUN)}
+      >
+        <span className="step-name">
+          <Icon name="run" /> <b>Whole run</b> <span className="muted">{plural(steps.length, "step")}</span>
+        </span>
+        <span className="step-figure">{compact(tokens(run))}</span>
+        <span className="step-figure">{duration(working)}</span>
+        <span className="track">
+          <i className="bar" style={between(0, 1)} />
+          {breaks.map(({ start, end }) => (
+            <i key={start} className="bar wait" style={between(start, end)} />
+          ))}
+        </span>
+      </button>
+      {outline.map(({ key, step, depth }) => {
+        const [span, seconds] = [spanOf(step, now), workingTime(step, waits, now)];
+        return (
+          <StepRow
+            key={key}
+            id={key}
+            step={step}
+            depth={depth}
+            seconds={seconds}
+            start={place(span.start)}
+            end={place(span.end)}
+            isSlow={
+              step.kind !== "wait" &&
+              steps.length > 1 &&
+              seconds > Math.max(SLOW_SECONDS, working * SLOW_SHARE)
+            }
+            isSelected={key === selected}
+            onSelect={onSelect}
+          />
+        );
+      })}
+    </>
+  );
+}
+
+const between = (start: number, end: number) => ({ left: asPercent(start), width: asPercent(end - start) });
+const reveal = (row: HTMLElement | null) => row?.scrollIntoView({ block: "nearest" });
+
+interface RowProps {
+  id: string;
+  step: Step;
+  depth: number;
+  seconds: number;
+  start: number;
+  end: number;
+  isSlow: boolean;
+  isSelected: boolean;
+  onSelect: (key: string) => void;
+}
+
+// Moving through a long run then redraws two rows, not all of them.
+const StepRow = memo(({ id, step, depth, seconds, start, end, isSlow, isSelected, onSelect }: RowProps) => {
+  const kind = step.status === "error" ? "error" : step.kind;
+  const isCutOff = ["interrupted", "expired", "withdrawn"].includes(step.status);
+  return (
+    <button
+      type="button"
+      className={`step ${kind}`}
+      aria-current={isSelected}
+      ref={isSelected ? reveal : undefined}
+      onClick={() => onSelect(id)}
+    >
+      <span className="step-name" style={{ paddingLeft: `${depth}rem` }} title={step.label}>
+        <Icon name={step.status === "running" ? "running" : kind} />
+        <b>
+          {step.kind === "wait"
+            ? `Wait for ${step.name === "approval" ? "approval" : "an answer"}`
+            : step.name}
+        </b>
+        {isCutOff && <span className="warn">{step.status}</span>}
+        <span className="muted line">{step.label}</span>
+      </span>
+      <span className="step-figure">{tokens(step) > 0 && compact(tokens(step))}</span>
+      <span className={isSlow ? "step-figure slow" : "step-figure"}>{duration(seconds)}</span>
+      <span className="track">
+        <i className={`bar ${kind}`} style={between(start, end)} />
+      </span>
+    </button>
+  );
+});

@@ -1,0 +1,1 @@
+"""What the dashboard, the export and the metrics read. The bot itself imports only `totals`."""

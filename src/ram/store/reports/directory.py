@@ -1,0 +1,40 @@
+"""What things are called, and which of them a list can be filtered by."""
+
+from pydantic import BaseModel
+from sqlalchemy import Column, Connection, func, select
+
+from ram.store import state
+from ram.store.tables import agent_run, tool_call
+
+
+class Directory(BaseModel):
+    team: str
+    url: str  # the workspace's, for links into Slack
+    names: dict[str, str]  # by Slack id
+    people: list[str]
+    channels: list[str]
+    tools: list[str]
+
+
+def names(conn: Connection) -> dict[str, str]:
+    return state.in_scope(conn, state.NAMES)
+
+
+def directory(conn: Connection) -> Directory:
+    workspace = state.get(conn, state.SLACK, "workspace") or {}
+    return Directory(
+        team=workspace.get("team", ""),
+        url=workspace.get("url", ""),
+        names=names(conn),
+        people=_distinct(conn, agent_run.c.user_id),
+        channels=_distinct(conn, agent_run.c.channel),
+        tools=_distinct(conn, tool_call.c.name),
+    )
+
+
+def _distinct(conn: Connection, column: Column[str]) -> list[str]:
+    """Hops along the column's index from one value to the next, where DISTINCT would read it all."""
+    found = select(func.min(column).label("value")).where(column > "").cte(recursive=True)
+    following = select(func.min(column)).where(column > found.c.value).scalar_subquery()
+    found = found.union_all(select(following).where(found.c.value.is_not(None)))
+    return list(conn.scalars(select(found.c.value).where(found.c.value.is_not(None))))

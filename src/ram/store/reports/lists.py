@@ -1,0 +1,88 @@
+"""Finding runs and conversations."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, Select, exists, select
+
+from ram.store import search
+from ram.store.reports.conversations import Conversation, conversations
+from ram.store.reports.reading import Page, RunStatus, RunSummary, run_summaries
+from ram.store.tables import agent_run, feedback, tool_call
+
+Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]  # Postgres refuses NUL
+Moment = Annotated[float, Field(ge=0, le=1e11, description="Seconds since the epoch")]
+
+
+class Paging(BaseModel):
+    offset: int = Field(0, ge=0, le=10_000_000)
+    limit: int = Field(50, ge=1, le=200)
+
+
+class Filters(Paging):
+    q: Text = Field("", description="Words that the question or the answer of a finished run must hold")
+    status: RunStatus | None = None
+    user: Text = ""
+    channel: Text = ""
+    tool: Text = ""
+    feedback: Literal["liked", "disliked"] | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+
+
+class ConversationMatch(BaseModel):
+    conversation: Conversation
+    run: RunSummary  # the latest one that passes the filters
+
+
+def find_runs(conn: Connection, filters: Filters) -> Page[RunSummary]:
+    ids = conn.scalars(_matching(conn, filters).offset(filters.offset).limit(filters.limit + 1)).all()
+    return Page.of(run_summaries(conn, ids), filters.limit)
+
+
+def find_conversations(conn: Connection, filters: Filters) -> Page[ConversationMatch]:
+    """Those with a run that passes the filters, the latest such run first."""
+    query = _matching(conn, filters).add_columns(agent_run.c.conversation_id)
+    # Reading only as far as the page needs is far quicker than grouping every run.
+    with conn.execute(query.execution_options(yield_per=200)) as rows:
+        ids = list(islice(_first_of_each(iter(rows)), filters.offset, filters.offset + filters.limit + 1))
+    runs = run_summaries(conn, ids)
+    found = conversations(conn, [run.conversation_id for run in runs])
+    matches = [ConversationMatch(conversation=found[run.conversation_id], run=run) for run in runs]
+    return Page.of(matches, filters.limit)
+
+
+def _first_of_each(rows: Iterator[Any]) -> Iterator[int]:
+    seen = set()
+    for run_id, conversation_id in rows:
+        if conversation_id not in seen:
+            seen.add(conversation_id)
+            yield run_id
+
+
+def _matching(conn: Connection, filters: Filters) -> Select[Any]:
+    return select(agent_run.c.id).where(*_conditions(conn, filters)).order_by(agent_run.c.id.desc())
+
+
+def _conditions(conn: Connection, filters: Filters) -> Iterator[ColumnElement[bool]]:
+    run = agent_run.c
+    for column, wanted in (
+        (run.status, filters.status),
+        (run.user_id, filters.user),
+        (run.channel, filters.channel),
+    ):
+        if wanted:
+            yield column == wanted
+    if filters.since is not None:
+        yield run.started_at >= filters.since
+    if filters.until is not None:
+        yield run.started_at < filters.until
+    if terms := filters.q.split():
+        yield run.id.in_(search.runs.matching(conn, terms))
+    if filters.tool:
+        yield exists().where(tool_call.c.name == filters.tool, tool_call.c.run_id == run.id)
+    if filters.feedback:
+        score = 1 if filters.feedback == "liked" else -1
+        yield run.id.in_(select(feedback.c.run_id).where(feedback.c.score == score))

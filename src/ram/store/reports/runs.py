@@ -1,0 +1,104 @@
+"""One run, with an outline of its steps. Their bodies are in `steps`."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, case, literal, select
+
+from ram.store.reports import conversations
+from ram.store.reports.conversations import Conversation
+from ram.store.reports.reading import (
+    Delivery,
+    Event,
+    NotFound,
+    Record,
+    RunSummary,
+    deliveries,
+    events,
+    preview,
+)
+from ram.store.tables import agent_run, ask, event, feedback, llm_call, outgoing, tool_call
+
+StepKind = Literal["model", "tool", "wait"]
+
+
+class Run(RunSummary):
+    agent: str
+    error_kind: str
+    traceback: str
+    context: dict[str, Any]
+
+
+class Step(Record):
+    kind: StepKind
+    id: int  # unique within its kind
+    parent_id: int | None  # the tool call that it belongs to
+    name: str
+    label: str
+    status: str
+    started_at: float
+    finished_at: float | None
+    first_token_at: float | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+class Vote(Record):
+    user_id: str
+    score: int
+
+
+class Trace(BaseModel):
+    run: Run
+    conversation: Conversation
+    steps: list[Step]
+    skills: list[str]
+    events: list[Event]
+    deliveries: list[Delivery]
+    feedback: list[Vote]
+    previous_id: int | None  # its neighbours in the conversation
+    next_id: int | None
+
+
+def trace(conn: Connection, run_id: int) -> Trace:
+    found = Run.all(conn, Run.select(agent_run).where(agent_run.c.id == run_id))
+    if not found:
+        raise NotFound(f"run {run_id}")
+    run, steps = found[0], _outline(conn, run_id)
+    loaded = (s.label for s in steps if (s.kind, s.name, s.status) == ("tool", "load_skill", "ok"))
+    siblings = select(agent_run.c.id).where(agent_run.c.conversation_id == run.conversation_id).limit(1)
+    return Trace(
+        run=run,
+        conversation=conversations.one(conn, run.conversation_id),
+        steps=steps,
+        skills=list(dict.fromkeys(loaded)),
+        events=events(conn, event.c.run_id == run_id),
+        deliveries=deliveries(conn, outgoing.c.run_id == run_id),
+        feedback=Vote.all(conn, Vote.select(feedback).where(feedback.c.run_id == run_id)),
+        previous_id=conn.scalar(siblings.where(agent_run.c.id < run_id).order_by(agent_run.c.id.desc())),
+        next_id=conn.scalar(siblings.where(agent_run.c.id > run_id).order_by(agent_run.c.id)),
+    )
+
+
+def _outline(conn: Connection, run_id: int) -> list[Step]:
+    purpose = case((llm_call.c.purpose == "step", ""), else_=llm_call.c.purpose)
+    queries = {
+        llm_call: Step.select(llm_call, kind=literal("model"), name=llm_call.c.model, label=purpose),
+        tool_call: Step.select(tool_call, kind=literal("tool"), label=preview(tool_call.c.label)),
+        ask: Step.select(
+            ask,
+            kind=literal("wait"),
+            parent_id=ask.c.tool_call_id,
+            name=ask.c.kind,
+            label=preview(ask.c.title),
+            started_at=ask.c.created_at,
+            finished_at=ask.c.closed_at,
+        ),
+    }
+    steps = [
+        step
+        for table, query in queries.items()
+        for step in Step.all(conn, query.where(table.c.run_id == run_id))
+    ]
+    return sorted(steps, key=lambda step: (step.started_at, step.id))

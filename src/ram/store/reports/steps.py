@@ -1,0 +1,126 @@
+"""The bodies of steps: what went in and what came out."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeVar
+
+import orjson
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal, select
+
+from ram.agent.messages import Json, Message
+from ram.agent.model import Attempt, Request
+from ram.store import blobs, trace
+from ram.store.reports.reading import NotFound, Record
+from ram.store.reports.runs import StepKind
+from ram.store.tables import agent_run, ask, llm_call, message, tool_call
+
+R = TypeVar("R", bound=Record)
+
+
+class Call(BaseModel):
+    name: str
+    arguments: str
+
+
+class Said(BaseModel):
+    role: str
+    text: str = ""
+    calls: list[Call] = []
+    images: int = 0
+
+
+class ModelCall(Record):
+    kind: Literal["model"]
+    id: int
+    model: str
+    api: str
+    finish: str
+    error: str
+    cached_tokens: int
+    reasoning_tokens: int
+    reply: str
+    calls: list[Call] | None
+
+
+class ToolCall(Record):
+    kind: Literal["tool"]
+    id: int
+    arguments: str
+    result: str
+    details: dict[str, Any]
+
+
+class Wait(Record):
+    kind: Literal["wait"]
+    id: int
+    title: str
+    detail: str
+    options: list[str] | dict[str, Any]
+    answer: str
+    answered_by: str
+
+
+Body = ModelCall | ToolCall | Wait
+
+
+@dataclass(frozen=True)
+class Sent:
+    attempt: Attempt
+    request: Request
+
+
+@dataclass(frozen=True)
+class Relayed:
+    """What a coding CLI sent through the relay."""
+
+    api: str
+    body: Json  # without its messages
+    messages: list[Json]
+
+
+def bodies(conn: Connection, run_id: int, kind: StepKind, step_id: int | None = None) -> Sequence[Body]:
+    """Of one step, or of all the run's steps of this kind."""
+
+    def read(shape: type[R], table: Table, query: Select[Any]) -> list[R]:
+        query = query.add_columns(literal(kind).label("kind")).where(table.c.run_id == run_id)
+        return shape.all(conn, query if step_id is None else query.where(table.c.id == step_id))
+
+    if kind == "model":
+        reply = func.coalesce(message.c.text, llm_call.c.reply)
+        query = ModelCall.select(llm_call, reply=reply, calls=message.c.rest["calls"])
+        return read(ModelCall, llm_call, _with_message(query, llm_call, llm_call.c.reply_seq))
+    if kind == "tool":
+        query = ToolCall.select(tool_call, result=func.coalesce(message.c.text, tool_call.c.result))
+        return read(ToolCall, tool_call, _with_message(query, tool_call, tool_call.c.result_seq))
+    return read(Wait, ask, Wait.select(ask))
+
+
+def _with_message(query: Select[Any], table: Table, seq: ColumnElement[int]) -> Select[Any]:
+    written = (message.c.conversation_id == agent_run.c.conversation_id) & (message.c.seq == seq)
+    return query.select_from(table.join(agent_run).outerjoin(message, written))
+
+
+def sent(conn: Connection, run_id: int, call_id: int) -> Sent | Relayed:
+    query = select(*llm_call.c["model", "api", "request"], agent_run.c.conversation_id).join(agent_run)
+    call = conn.execute(query.where(llm_call.c.run_id == run_id, llm_call.c.id == call_id)).first()
+    if not call:
+        raise NotFound(f"model call {call_id} in run {run_id}")
+    if digests := call.request.get("parts"):
+        parts = blobs.get(conn, digests)
+        body, *messages = (orjson.loads(parts[sha]) for sha in digests)
+        return Relayed(call.api, body, messages)
+    attempt = Attempt(call.model, call.api, call.request["options"])
+    return Sent(attempt, trace.request_of(conn, call.conversation_id, call.request))
+
+
+def added(conn: Connection, conversation_id: int, run_id: int) -> list[tuple[float, Said]]:
+    """What the run put into the history besides its own steps, and when."""
+    own = message.c.conversation_id == conversation_id, message.c.run_id == run_id, message.c.role == "user"
+    rows = conn.execute(select(message).where(*own).order_by(message.c.seq))
+    return [(row.created_at, said(trace.to_message(row))) for row in rows]
+
+
+def said(source: Message) -> Said:
+    calls = [Call(**asdict(call)) for call in source.calls]
+    return Said(role=source.role, text=source.text, calls=calls, images=len(source.images))
