@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Callable
 from functools import cache
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,39 @@ def http_client(**options: Any) -> "httpx.AsyncClient":
     """For the services that the operator set up. A URL from anyone else needs the guard of `web_fetch`."""
     import httpx
 
-    return httpx.AsyncClient(verify=ssl_context(), **options)
+    pooling = {name: options.pop(name) for name in ("limits", "http2") if name in options}
+    return httpx.AsyncClient(transport=_router()(pooling), **options)
+
+
+@cache
+def _router() -> "Callable[[dict[str, Any]], httpx.AsyncBaseTransport]":
+    import httpx
+
+    class Router(httpx.AsyncBaseTransport):
+        """httpx's own reading of NO_PROXY ignores IPv4 networks, and fails at IPv6 ones."""
+
+        def __init__(self, pooling: dict[str, Any]) -> None:
+            self._pooling = pooling
+            self._routes: dict[str | None, httpx.AsyncHTTPTransport] = {}
+
+        async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+            if (proxy := proxy_for(str(request.url))) not in self._routes:
+                self._routes[proxy] = transport(proxy, **self._pooling)
+            return await self._routes[proxy].handle_async_request(request)
+
+        async def aclose(self) -> None:
+            for route in self._routes.values():
+                await route.aclose()
+
+    return Router
+
+
+def transport(proxy: str | None, **options: Any) -> "httpx.AsyncHTTPTransport":
+    import httpx
+
+    is_tls = proxy and proxy.startswith("https:")
+    through = httpx.Proxy(proxy, ssl_context=ssl_context() if is_tls else None) if proxy else None
+    return httpx.AsyncHTTPTransport(verify=ssl_context(), proxy=through, **options)
 
 
 def ssl_context() -> ssl.SSLContext:

@@ -67,7 +67,7 @@ async def _get_from(address: str, url: httpx.URL) -> Download | httpx.URL:
         extensions={"timeout": {"connect": CONNECT_SECONDS}, **_certificate_of(url.raw_host.decode(), proxy)},
     )
     async with (
-        httpx.AsyncHTTPTransport(verify=net.ssl_context(), proxy=proxy) as transport,
+        net.transport(proxy) as transport,
         aclosing(await transport.handle_async_request(request)) as response,
     ):
         if response.has_redirect_location:

@@ -9,7 +9,7 @@ from ram.agent.messages import Message
 from ram.agent.tools import parse_arguments
 
 # The model cannot make these tools say what it likes, as it can with a shell, a file or a memory.
-SOURCES = ("web_fetch", "web_search", "ask_user", "load_skill", "ado_*")
+SOURCES = ("web_fetch", "web_search", "ask_user", "load_skill", "ado_*", "github_*")
 # Punctuation may follow a URL, but nothing that would continue it.
 BEFORE = r"(?<![A-Za-z0-9.@_-])"
 AFTER = r"/?(?=[.,;:!?*_~'\]]*(?:[\s<>|\"`)#]|[^\x00-\x7f]|\Z))"

@@ -102,6 +102,8 @@ def _children(node: "Node", source: bytes) -> Iterator["Node"]:
         end = child.end_byte
         if child.type != "comment":
             yield child
+    if node.type == "program" and source[end:].strip(b" \t\n"):
+        raise NotUnderstood("its spacing")
 
 
 def _add_command(node: "Node", line: Line, source: bytes) -> None:
