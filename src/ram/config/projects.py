@@ -1,7 +1,99 @@
-"""Code projects."""
+"""Code projects, and the coding CLIs that work on them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from ram.config.files import Section
 
+CliName = Literal["opencode", "codex"]
+
+PIPELINE_FILES = [
+    ".github/workflows",
+    ".github/actions",
+    ".gitlab-ci.yml",
+    "azure-pipelines*",
+    ".azure-pipelines",
+    ".azuredevops",
+    ".pipelines",
+    ".circleci",
+    ".buildkite",
+    ".ci",
+    ".travis.yml",
+    "Jenkinsfile*",
+    "CODEOWNERS",
+]
+LOCK_FILES = [
+    "*.lock",
+    "*.lockb",
+    "*.lockfile",
+    "*[-.]lock.json",
+    "*-lock.yaml",
+    "*shrinkwrap.json",
+    "go.sum",
+]
+
+
+def _absolute(path: Path) -> Path:
+    if not path.expanduser().is_absolute():
+        raise ValueError("write the whole path, such as /srv/repos")
+    return path.expanduser().resolve()
+
+
+def _host(text: str) -> str:
+    if not re.fullmatch(r"(\*\.)?[\w.-]+(:\d{1,5})?", text.strip()):
+        raise ValueError("write a host, such as example.com, *.example.com or example.com:8443, not a URL")
+    return text.strip().lower()
+
+
+Absolute = Annotated[Path, AfterValidator(_absolute)]
+
+
+class ProjectSettings(Section):
+    cli: CliName | None = Field(None, description="The coding CLI, in place of `coding.cli`")
+    model: str = Field("", description="The CLI's model, in place of `coding.model`")
+    cli_config: Absolute | None = Field(None, description="In place of `coding.cli_config`")
+    base_branch: str = Field("", description="Where new work starts; the remote's default branch if empty")
+    setup: str = Field("", description="Shell command that prepares a new copy, such as `npm ci`")
+    verify: str = Field("", description="Shell command that tests the work before it is published")
+    cache: bool = Field(False, description="Share package managers' downloads between its threads")
+    allowed_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
+        [],
+        description="Hosts that set-up, verify and the CLI may reach; ports 80 and 443 unless one is given",
+    )
+    protected_paths: list[str] = Field(
+        [*PIPELINE_FILES, ".env*", ".gitmodules", *LOCK_FILES],
+        description="Files and folders, at any depth, whose changes are never published",
+    )
+
+
+class Coding(Section):
+    cli: CliName | None = Field(None, description="The coding CLI; if empty, the first one that can work")
+    model: str = Field("", description="The CLI's model; the thread's own if empty")
+    programs: dict[CliName, Absolute] = Field({}, description="Where a CLI is, if it is not on PATH")
+    cli_config: Absolute | None = Field(
+        None, description="Folder with the CLIs' own agents and instructions, in `opencode/` and `codex/`"
+    )
+    toolchains: list[Absolute] = Field(
+        [], description="Folders outside /usr that jobs may read; the `bin` of each is put on their PATH"
+    )
+    max_memory_mb: PositiveInt = Field(1536, description="Memory of each process in a job")
+    max_jobs: PositiveInt = Field(1, description="Coding runs at once on one machine; more of them wait")
+    max_seconds: PositiveFloat = Field(1800, description="Time for a CLI run, a set-up or a verify command")
+    max_requests: PositiveInt = Field(200, description="Model calls in one coding run")
+    max_tokens: PositiveInt = Field(10_000_000, description="Tokens in one coding run")
+    keep_days: PositiveFloat = Field(14, description="When a thread's unused copy is removed")
+    author_name: str = Field("Ram", description="The author of published commits")
+    author_email: str = Field("ram@localhost", description="That author's address")
+
 
 class ProjectsConfig(Section):
-    pass
+    project_roots: list[Absolute] = Field([], description="Folders whose git repositories can be bound")
+    projects: dict[str, ProjectSettings] = Field({}, description="Settings of each project, by its name")
+    coding: Coding = Field(default_factory=Coding)
+
+    def project(self, name: str) -> ProjectSettings:
+        matching = (settings for key, settings in self.projects.items() if key.lower() == name.lower())
+        return next(matching, None) or ProjectSettings()

@@ -1,7 +1,46 @@
-"""Code projects."""
+"""Code projects: reading them, changing them with a coding CLI, and publishing the changes."""
 
-from ram.host import Host
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from ram.agent.run import Place, Run
+from ram.host import Host, Plan
+
+if TYPE_CHECKING:
+    from ram.projects.planner import Planner
+
+READ_TOOLS = ["search_code", "read_file", "list_files"]
 
 
 async def install(host: Host) -> None:
-    pass
+    # Here, because these packages import this one.
+    from ram.coding.sweep import keep_tidy
+    from ram.coding.worker import Worker
+    from ram.projects.commands import Commands
+    from ram.projects.hub import hub_of
+    from ram.projects.project import BOUND, READABLE, main_project
+    from ram.store import jobs
+
+    @cache
+    def planner() -> "Planner":
+        from ram.projects.planner import Planner
+
+        return Planner(hub_of(host))
+
+    async def offer(run: Run, plan: Plan) -> None:
+        if BOUND in run.place.state or READABLE in run.place.state:
+            await planner().plan(run, plan)
+
+    async def status(place: Place) -> str:
+        project = main_project(place, host.config.get())
+        states = [job.status for job in await host.db.read(jobs.unfinished)]
+        waiting = states.count("queued")
+        load = f" (coding jobs: {len(states) - waiting} at work, {waiting} waiting)" if states else ""
+        return f"Project: {project.name if project else 'none'}{load}"
+
+    worker = Worker(hub_of(host))
+    host.commands += Commands(host).all()
+    host.planners.append(offer)
+    host.status_lines.append(status)
+    host.services += [worker.serve, partial(keep_tidy, host)]
+    host.stoppers.append(worker.stop)

@@ -1,0 +1,80 @@
+"""What a job needs from a coding CLI."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ram.agent.messages import Json
+from ram.config.projects import CliName
+from ram.llm.config import Api
+from ram.sandbox import Mount
+
+RELAY_PORT = 18787
+RELAY_URL = f"http://127.0.0.1:{RELAY_PORT}/v1"
+INSTALLED_AT = "/opt/cli"
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    model: str
+    api: Api
+    window: int
+    session: str  # empty for a new one
+    scratch: Path  # an empty folder for files to mount
+    own_config: Path | None  # the operator's folder for this CLI
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    argv: Sequence[str]  # the prompt comes on stdin
+    mounts: Sequence[Mount]
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    id: str
+    name: str
+    label: str
+    arguments: Json
+    output: str | None = None  # None while it runs
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The last one counts, since errors are also reported for attempts that are retried."""
+
+    error: str = ""
+
+
+Happening = Session | Said | Step | Verdict
+
+
+class Cli(Protocol):
+    @property
+    def name(self) -> CliName: ...
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def program(self) -> Path: ...
+
+    def api(self, usual: Api) -> Api:
+        """The API that it will speak, given the one that Ram uses for the model."""
+
+    def launch(self, turn: Turn) -> Launch: ...
+
+    def read(self, line: Json) -> Iterator[Happening]: ...

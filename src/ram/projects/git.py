@@ -1,0 +1,131 @@
+"""Programs that Ram runs on the host. Never point them at a folder that a sandbox could write."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import PIPE
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ram.agent.tools import ToolError
+from ram.sandbox import Finished
+from ram.secrets import redact
+
+MIB = 1 << 20
+GIT_SECONDS = 900  # a first fetch can be large
+MAX_OUTPUT = 64 * MIB
+# What git needs to reach a remote the way the operator's own git does, and none of Ram's secrets.
+INHERITED = (
+    "PATH",
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "TMPDIR",
+    "SSH_AUTH_SOCK",
+    "GIT_SSH_COMMAND",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+)
+PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+SETTINGS = {
+    "safe.directory": "*",  # a checkout usually belongs to another user than the service's
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.quotePath": "false",
+    "core.autocrlf": "false",
+    "commit.gpgSign": "false",
+    "gc.autoDetach": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+    "user.name": "Ram",
+    "user.email": "ram@localhost",
+}
+
+
+class GitError(ToolError):
+    pass
+
+
+def environment(config: Mapping[str, str]) -> dict[str, str]:
+    env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    # curl reads `http_proxy` in lower case only.
+    env |= {name: url for name in PROXIES if (url := os.environ.get(name) or os.environ.get(name.upper()))}
+    if authorities := os.environ.get("SSL_CERT_FILE"):
+        env.setdefault("GIT_SSL_CAINFO", authorities)
+        env.setdefault("GIT_SSL_CAPATH", "/etc/ssl/certs")  # so that it adds to the system's
+    settings = SETTINGS | dict(config)
+    for index, (key, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    fixed = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+    return env | fixed | {"GIT_CONFIG_COUNT": str(len(settings)), "LC_ALL": "C.UTF-8"}
+
+
+async def run(
+    folder: Path,
+    argv: Sequence[str],
+    *,
+    timeout: float,
+    limit: int,
+    stdin: bytes = b"",
+    config: Mapping[str, str] = {},
+) -> Finished:
+    """The program is ended once it has written more than `limit` bytes."""
+    try:
+        child = await asyncio.create_subprocess_exec(
+            *argv,
+            cwd=folder,
+            env=environment(config),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise GitError(
+            f"`{argv[0]}` could not start in {folder} ({error.strerror}). An admin should check that the"
+            " folder exists, and that git and ripgrep are installed."
+        ) from None
+    assert child.stdin and child.stdout and child.stderr
+    errors = asyncio.create_task(child.stderr.read())
+    output, code = bytearray(), None
+    try:
+        if stdin and not child.stdin.is_closing():
+            child.stdin.write(stdin)
+        child.stdin.close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while len(output) <= limit and (chunk := await child.stdout.read(MIB)):
+                    output += chunk
+                code = await child.wait() if len(output) <= limit else 0
+    finally:
+        if child.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGTERM)  # not SIGKILL: git removes its lock files
+        await child.stdout.read()
+        await child.wait()
+    return Finished(code, bytes(output[:limit]), await errors, max(len(output) - limit, 0))
+
+
+def output_of(finished: Finished, what: str) -> bytes:
+    if finished.dropped:
+        raise GitError(f"{what} gave more than {MAX_OUTPUT // MIB} MB. Leave large and generated files out.")
+    if finished.code != 0:
+        said = "it took too long" if finished.code is None else finished.stderr.decode(errors="replace")
+        raise GitError(f"{what} failed: {redact(said).strip()[-600:]}")
+    return finished.stdout
+
+
+async def git_bytes(folder: Path, *arguments: str, config: Mapping[str, str] = {}) -> bytes:
+    finished = await run(folder, ["git", *arguments], timeout=GIT_SECONDS, limit=MAX_OUTPUT, config=config)
+    return output_of(finished, f"`git {arguments[0]}`")
+
+
+async def git(folder: Path, *arguments: str, config: Mapping[str, str] = {}) -> str:
+    return (await git_bytes(folder, *arguments, config=config)).decode(errors="replace").strip()
+
+
+async def ask_git(folder: Path, *arguments: str) -> str:
+    """For a question whose answer may be no: empty if git fails."""
+    with suppress(GitError):
+        return await git(folder, *arguments)
+    return ""

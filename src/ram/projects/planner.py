@@ -1,0 +1,72 @@
+"""Gives a run its projects' context and tools."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ram import sandbox
+from ram.agent.run import Run
+from ram.agent.tools import ToolError
+from ram.coding.copies import COPY
+from ram.coding.orders import LATEST
+from ram.coding.tools import code_tool, publish_tool
+from ram.host import Plan
+from ram.projects import reading
+from ram.projects.hub import Hub
+from ram.projects.project import Project, main_project, projects_at
+from ram.projects.tools import FILES, Views, read_tools, shell_tools
+from ram.projects.view import View
+from ram.secrets import clean
+
+GUIDE = "AGENTS.md"
+MAX_GUIDE = 16_000
+
+
+class Planner:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._host = hub, hub.host
+        views = Views(hub)
+        self._read = read_tools(views)
+        self._shell = shell_tools(hub.host, views)
+        self._code = cache(lambda model: code_tool(hub.host, model))
+        self._publish = publish_tool(hub.host)
+        self._guides: dict[Project, tuple[int, str]] = {}
+
+    async def plan(self, run: Run, plan: Plan) -> None:
+        config, render = self._host.config.get(), self._host.prompts.render
+        projects, main = projects_at(run.place, config), main_project(run.place, config)
+        if projects:
+            plan.tools += self._read
+        if main:
+            plan.instructions.append(render("project", name=main.name, guide=await self._guide(main)))
+            forge = self._hub.mirror(main).forge
+            plan.tools += forge.tools if forge else []
+            await self._offer_coding(run, plan)
+        if others := [project.name for project in projects if project != main]:
+            plan.instructions.append(render("project_others", names=", ".join(others)))
+
+    async def _offer_coding(self, run: Run, plan: Plan) -> None:
+        render, stored = self._host.prompts.render, run.place.state
+        if await sandbox.problem():
+            plan.instructions.append(render("project_no_coding"))
+            return
+        plan.tools += [*self._shell, self._code(plan.model), *([self._publish] if COPY in stored else [])]
+        plan.instructions.append(render("project_coding", files=FILES))
+        if LATEST in stored and "calls" not in run.data:
+            plan.notes.append(render("code_latest", report=stored[LATEST]))
+
+    async def _guide(self, project: Project) -> str:
+        """Read through the view, so that a link cannot put a hidden file in the prompt."""
+        try:
+            root = Path(project.path) if project.path else await self._hub.mirror(project).snapshot()
+            stamp = os.stat(root / GUIDE).st_ctime_ns
+        except (ToolError, OSError):
+            return ""
+        if self._guides.get(project, (0, ""))[0] != stamp:
+            text = ""
+            with suppress(ToolError):
+                text = clean(await reading.text_of(View(root.resolve()), GUIDE, 1, MAX_GUIDE)).strip()
+            cut = f"{text[:MAX_GUIDE]}\n[The rest is in {GUIDE}.]" if len(text) > MAX_GUIDE else text
+            self._guides[project] = stamp, cut and f"\n\nIts {GUIDE}:\n\n{cut}"
+        return self._guides[project][1]

@@ -1,0 +1,55 @@
+"""A project, and which ones a place may use."""
+
+import hashlib
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from ram.agent.run import Place
+from ram.config import Config
+from ram.store import state
+
+BOUND = "project"
+READABLE = "readable_projects"
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    name: str
+    remote: str = ""  # never with a password; empty for a checkout that has no remote
+    path: str = ""  # the operator's checkout; empty for a project known by its remote alone
+
+    @property
+    def key(self) -> str:
+        """Names its folder. Two projects may share a name."""
+        digest = hashlib.sha256((self.path or self.remote).encode()).hexdigest()
+        return f"{re.sub(r'[^A-Za-z0-9]+', '-', self.name)[:40]}-{digest[:10]}"
+
+    def is_allowed(self, config: Config) -> bool:
+        """Taking a folder out of `project_roots` ends its bindings too."""
+        return not self.path or any(Path(self.path).is_relative_to(root) for root in config.project_roots)
+
+
+def bound_to(conn: Connection, channel: str) -> Project | None:
+    stored = state.get(conn, state.channel(channel), BOUND)
+    return Project(**stored) if stored else None
+
+
+def choose(conn: Connection, conversation_id: int, project: Project) -> None:
+    """Give one conversation this project, and hide those of its channel from it."""
+    state.put(conn, state.conversation(conversation_id), BOUND, asdict(project))
+    state.put(conn, state.conversation(conversation_id), READABLE, [])
+
+
+def main_project(place: Place, config: Config) -> Project | None:
+    project = Project(**place.state[BOUND]) if BOUND in place.state else None
+    return project if project and project.is_allowed(config) else None
+
+
+def projects_at(place: Place, config: Config) -> list[Project]:
+    """The bound project first, then those that are open for reading."""
+    stored = filter(None, [place.state.get(BOUND), *place.state.get(READABLE, ())])
+    projects = dict.fromkeys(Project(**each) for each in stored)
+    return [project for project in projects if project.is_allowed(config)]

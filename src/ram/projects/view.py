@@ -1,0 +1,61 @@
+"""A project's files as the read tools see them: nothing outside it, and nothing that git ignores."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ram import sandbox
+from ram.agent.tools import ToolError
+from ram.projects import git
+from ram.sandbox import Finished, Sandbox
+
+SECONDS = 30
+ALWAYS_HIDDEN = (".git", ".env", ".env.local")  # also where nobody thought of ignoring them
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    root: Path
+    box: Sandbox | None = None  # for a thread's copy, whose links and git settings cannot be trusted
+
+    async def run(self, argv: Sequence[str], *, limit: int, stdin: bytes = b"") -> Finished:
+        if self.box:
+            finished = await sandbox.run(self.box, argv, timeout=SECONDS, limit=limit, stdin=stdin)
+        else:
+            finished = await git.run(self.root, argv, timeout=SECONDS, limit=limit, stdin=stdin)
+        if finished.code is None:
+            raise ToolError(f"That took more than {SECONDS} seconds. Narrow it with `path` or `glob`.")
+        return finished
+
+    async def locate(self, path: str) -> str:
+        """Where `path` really leads, from the root. Raises ToolError unless it may be shown."""
+        given, real = await asyncio.to_thread(self._resolve, path)
+        # Hidden and missing files get one answer, so that neither can be told from the other.
+        if real is None or (real != "." and await self.hidden([real])):
+            raise ToolError(f"{given} is not in the project, or git ignores it. Use list_files to find it.")
+        return real
+
+    async def hidden(self, paths: Iterable[str]) -> set[str]:
+        """Git has the last word, since ripgrep reads only some of its rules."""
+        if not (asked := set(paths)):
+            return asked
+        argv = ["git", "check-ignore", "--no-index", "-z", "--stdin"]
+        # "./" keeps a name that starts with a colon from being read as a pathspec's magic.
+        stdin = b"".join(os.fsencode(f"./{path}\0") for path in asked)
+        finished = await self.run(argv, limit=git.MAX_OUTPUT, stdin=stdin)
+        ignored = b"" if finished.code == 1 else git.output_of(finished, "`git check-ignore`")
+        always = {path for path in asked if not set(path.lower().split("/")).isdisjoint(ALWAYS_HIDDEN)}
+        return always | {os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0") if path}
+
+    def _resolve(self, path: str) -> tuple[str, str | None]:
+        given = PurePosixPath(path.strip().replace("\\", "/"))
+        for prefix in (sandbox.WORKSPACE, self.root, "/"):
+            if given.is_relative_to(prefix):
+                given = given.relative_to(prefix)
+        try:
+            real = (self.root / given).resolve(strict=True)
+            return path, str(real.relative_to(self.root)) if real.is_dir() or real.is_file() else None
+        except (OSError, ValueError, RuntimeError):
+            return path, None

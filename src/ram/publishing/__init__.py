@@ -1,0 +1,1 @@
+"""From a thread's finished work to a draft pull request."""
