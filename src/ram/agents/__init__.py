@@ -1,7 +1,98 @@
-"""Agent definitions."""
+"""Agent definitions: the model, instructions and rights of the runs in a place."""
 
-from ram.host import Host
+from ram.agent.run import Place, Run, Source
+from ram.agents.definition import AgentFile, read_agent
+from ram.agents.folder import watch_folder
+from ram.agents.roster import Choice, Scopes, choose, scopes_of
+from ram.config import ConfigError
+from ram.host import Command, Host, Plan, Refusal
+from ram.store import state
+
+LAST_VALID = "agents", "last_valid"  # a scope and name in `store.state`
+
+
+class Agents:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._folder = watch_folder(host.settings.ram_home / "agents", ".json", read_agent)
+        self._files: list[AgentFile] = []
+        self._last_valid: Scopes = {}
+
+    async def plan(self, run: Run, plan: Plan) -> None:
+        source, channel = _source(run), run.place.channel
+        choice = await self._choose(source, channel)
+        if choice.file:
+            self._apply(choice.file, plan)
+        elif source == "scheduler":
+            # Otherwise a task would be a way round the limits of the channel that it was made in.
+            in_slack = await self._choose("slack", channel)
+            choice = Choice(None, choice.locked_by + in_slack.locked_by)
+            if in_slack.file and (agent := in_slack.file.agent):
+                plan.allowed_tools, plan.allowed_skills = agent.allowed_tools, agent.allowed_skills
+        if choice.locked_by:
+            plan.allowed_tools, plan.allowed_skills = [], []
+            plan.notes.append(self._host.prompts.render("agent_broken", file=choice.locked_by[0].name))
+
+    async def status(self, place: Place) -> str:
+        locked_by = (await self._choose("slack", place.channel)).locked_by
+        return "\n".join(
+            f"The agent file `{file.name}` is broken"
+            + (", so tools and skills are off here" if file in locked_by else "")
+            + ". `/ram agents` says why."
+            for file in self._files
+            if file.error
+        )
+
+    async def show(self, place: Place) -> str:
+        """The reply to `/ram agents`."""
+        chosen = (await self._choose("slack", place.channel)).file
+        lines = [_line(file) + (" ← **here**" if file is chosen else "") for file in self._files]
+        if not chosen:
+            lines.append("- **default** (built in) ← **here**")
+        return "\n".join(["**Agents**, from the files in `RAM_HOME/agents`", *lines])
+
+    async def _choose(self, source: Source, channel: str) -> Choice:
+        files = [file.get() for file in self._folder.get()]
+        if files != self._files:
+            # Stored, so that a file that breaks is still known to limit its channels after a restart.
+            stored = await self._host.db.read(state.get, *LAST_VALID) or {}
+            if (scopes := scopes_of(files, stored)) != stored:
+                await self._host.db.write(state.put, *LAST_VALID, scopes)
+            self._last_valid = scopes
+        self._files = files
+        return choose(files, self._last_valid, source, channel)
+
+    def _apply(self, file: AgentFile, plan: Plan) -> None:
+        agent = file.agent
+        assert agent
+        for model in filter(None, (agent.model, agent.deep_model)):
+            try:
+                self._host.models.get(model)
+            except ConfigError as error:
+                raise Refusal(f"The agent file `{file.name}` needs an admin's attention: {error}") from None
+        plan.agent, plan.model, plan.deep_model = agent.id, agent.model, agent.deep_model
+        plan.allowed_tools, plan.allowed_skills = agent.allowed_tools, agent.allowed_skills
+        if agent.instructions:
+            plan.instructions.append(agent.instructions)
+        if agent.context:
+            plan.context = plan.context.model_copy(update=agent.context.model_dump(exclude_unset=True))
+
+
+def _source(run: Run) -> Source:
+    """Whoever replies in a task's thread is in Slack, and does not get the scheduler's rights."""
+    return "slack" if run.place.source == "scheduler" and "schedule" not in run.data else run.place.source
+
+
+def _line(file: AgentFile) -> str:
+    if not (agent := file.agent):
+        return f"- `{file.name}` is broken: {file.error}"
+    where = f"{len(agent.channels)} channel(s)" if agent.channels else "every channel"
+    facts = [", ".join(agent.sources), where, agent.model] if agent.enabled else ["disabled"]
+    return " · ".join(filter(None, [f"- **{agent.id}**", agent.name, *facts]))
 
 
 async def install(host: Host) -> None:
-    pass
+    agents = Agents(host)
+    host.planners.append(agents.plan)
+    host.status_lines.append(agents.status)
+    host.commands.append(Command("agents", "List the agents, and show which one works here", agents.show))

@@ -1,0 +1,62 @@
+"""One file of `RAM_HOME/agents`."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from ram.agent.run import Source
+from ram.config.core import ContextPolicy, SlackId
+from ram.config.files import ConfigError, Section, read_json, read_text
+from ram.logs import log
+
+MAX_INSTRUCTIONS = 20_000
+SOURCES: list[Source] = ["slack", "scheduler", "github"]
+_LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_LINES = BeforeValidator(lambda value: "\n".join(map(str, value)) if isinstance(value, list) else value)
+Pattern = Annotated[str, _LOWER_CASE]
+
+
+class Agent(Section):
+    id: str = Field("", description="Shown with each run; the file's name if left out")
+    name: str = Field("", description="A name for people")
+    enabled: bool = Field(True, description="False sets the file aside")
+    sources: list[Annotated[Source, _LOWER_CASE]] = Field(SOURCES, min_length=1, description="Which runs")
+    channels: list[SlackId] = Field([], description="Where it applies; everywhere if empty")
+    model: str = Field("", description="The default model if left out")
+    deep_model: str = Field("", description="The model of deep mode")
+    instructions: Annotated[str, Field(max_length=MAX_INSTRUCTIONS), _LINES] = Field(
+        "", description="Added to the system prompt: a text, or a list of lines"
+    )
+    allowed_tools: list[Pattern] | None = Field(None, description="Names or patterns; all if left out")
+    allowed_skills: list[Pattern] | None = Field(None, description="Names or patterns; all if left out")
+    context: ContextPolicy | None = Field(None, description="Overrides these keys of config.json's context")
+
+
+@dataclass(frozen=True)
+class AgentFile:
+    name: str
+    agent: Agent | None = None
+    error: str = ""
+    mentions: tuple[str, ...] = ()  # the channel ids that can still be made out in a broken file
+
+
+def read_agent(path: Path) -> AgentFile:
+    try:
+        agent = read_json(path, Agent)
+        if not agent.model_fields_set:
+            # Most likely caught half-written. As an agent, it would allow everything everywhere.
+            raise ConfigError(f"{path} is empty. Describe the agent there, or delete the file.")
+    except ConfigError as error:
+        log.error("agent file is broken", reason=error)
+        return AgentFile(path.name, error=str(error), mentions=_channel_ids(path))
+    return AgentFile(path.name, agent.model_copy(update={"id": agent.id.strip() or path.stem}))
+
+
+def _channel_ids(path: Path) -> tuple[str, ...]:
+    with suppress(ConfigError):
+        return tuple(re.findall(r"\b[CDG](?=[A-Z]*\d)[A-Z0-9]{2,}\b", read_text(path).upper()))
+    return ()

@@ -1,0 +1,49 @@
+"""The agents, for the dashboard."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ram.agents.definition import Agent, AgentFile, read_agent
+from ram.agents.folder import watch_folder
+from ram.config import Config
+from ram.config.settings import Settings
+from ram.secrets import clean_json
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+
+def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:
+    files = [file.get() for file in watch_folder(settings.ram_home / "agents", ".json", read_agent).get()]
+    default = AgentFile("", Agent(id="default", name="Built in; applies where no file does"))
+    return [clean_json(_row(file)) for file in (*files, default)]
+
+
+def _row(file: AgentFile) -> dict[str, Any]:
+    if not (agent := file.agent):
+        return dict.fromkeys(_row(AgentFile("", Agent())), "") | {
+            "file": file.name,
+            "status": "broken",
+            "error": file.error,
+        }
+    context = agent.context.model_dump(exclude_unset=True) if agent.context else {}
+    return {
+        "id": agent.id,
+        "name": agent.name,
+        "file": file.name,
+        "status": "enabled" if agent.enabled else "disabled",
+        "sources": ", ".join(agent.sources),
+        "channels": ", ".join(agent.channels) or "all",
+        "model": agent.model,
+        "deep_model": agent.deep_model,
+        "tools": _allowed(agent.allowed_tools),
+        "skills": _allowed(agent.allowed_skills),
+        "context": ", ".join(f"{key} {value}" for key, value in context.items()),
+        "instructions": agent.instructions,
+        "error": "",
+    }
+
+
+def _allowed(patterns: list[str] | None) -> str:
+    return "all" if patterns is None else ", ".join(patterns) or "none"
