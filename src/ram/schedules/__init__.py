@@ -1,7 +1,26 @@
-"""Scheduled tasks."""
+"""Scheduled tasks: a prompt that runs later, in its channel, with its owner's rights and budget."""
 
-from ram.host import Host
+from ram.agent.run import Run
+from ram.host import Host, Plan
+from ram.schedules.commands import TaskCommands
+from ram.schedules.scheduler import Scheduler
+from ram.schedules.timing import local, zone_named
+from ram.schedules.tool import schedule_tool
 
 
 async def install(host: Host) -> None:
-    pass
+    scheduler = Scheduler(host)
+    schedule = schedule_tool(host, scheduler.wake)
+
+    async def plan(run: Run, plan: Plan) -> None:
+        if "schedule" in run.data:
+            # It gets no `schedule` tool: tasks that make tasks would multiply.
+            zone = zone_named(run.data["timezone"])
+            due = f"{local(run.data['due_at'], zone)} ({zone.key})"
+            plan.notes.append(host.prompts.render("schedule_due", number=run.data["schedule"], due=due))
+        elif run.place.source != "github":
+            plan.tools.append(schedule)
+
+    host.planners.append(plan)
+    host.commands += TaskCommands(host, scheduler.wake).all()
+    host.services.append(scheduler.serve)
