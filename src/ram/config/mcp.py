@@ -1,7 +1,58 @@
 """MCP servers."""
 
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from ram.config.core import SlackId
 from ram.config.files import Section
+
+Text = Annotated[str, Field(coerce_numbers_to_str=True)]
+
+
+class McpServer(Section):
+    command: str = Field("", description="The program to start, for a server on stdio")
+    args: list[Text] = Field([], description="Its arguments")
+    env: dict[str, Text] = Field({}, description="Its variables; `${NAME}` takes a value from Ram's own")
+    cwd: str = Field("", description="Its working folder; RAM_HOME if left out")
+    url: str = Field("", description="The endpoint, for a server on streamable HTTP")
+    headers: dict[str, Text] = Field({}, description="Sent with each request; `${NAME}` works here too")
+    type: Literal["stdio", "http", "streamable-http"] | None = Field(
+        None, description="Accepted as other clients write it; `command` or `url` decides"
+    )
+    tools: list[str] = Field(["*"], description="The tools to offer: names or patterns")
+    safe_tools: list[str] = Field([], description="The tools that need no approval: names or patterns")
+    channels: list[SlackId] = Field([], description="If set, the only channels where its tools are offered")
+    timeout_seconds: PositiveFloat = Field(60, description="For one call; the server is then restarted")
+    enabled: bool = Field(True, description="False sets the server aside")
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        if self.url and not re.match(r"https?://|\$\{", self.url, re.IGNORECASE):
+            raise ValueError("`url` must start with http:// or https://")
+        if (self.args or self.env or self.cwd) if self.url else self.headers:
+            raise ValueError("`args`, `env` and `cwd` go with `command`, and `headers` with `url`")
+        return self
+
+
+def tool_prefix(server: str) -> str:
+    """The server's part has no underscore, so that `mcp_git_*` cannot match a server named git_hub."""
+    return f"mcp_{server.lower().replace('_', '-')}_"
+
+
+def _distinct_names(servers: dict[str, McpServer]) -> dict[str, McpServer]:
+    for name in servers:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", name):
+            raise ValueError(f"rename {name!r}: a name has up to 32 ASCII letters, digits and hyphens")
+    if len(set(map(tool_prefix, servers))) < len(servers):
+        raise ValueError("two names differ only in letter case or in - and _. Rename one")
+    return servers
 
 
 class McpConfig(Section):
-    pass
+    mcp_servers: Annotated[dict[str, McpServer], AfterValidator(_distinct_names)] = Field(
+        {}, description="MCP servers by name. They need the `mcp` extra"
+    )

@@ -1,0 +1,40 @@
+"""The MCP servers, for the dashboard. Arguments, paths of URLs and variables may hold secrets."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ram.config import Config
+from ram.config.settings import Settings
+from ram.mcp.server import SCOPE, fingerprint
+from ram.mcp.tools import is_safe, offered
+from ram.store import state
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+
+def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:
+    reports = state.in_scope(conn, SCOPE)
+    rows = []
+    for name, server in config.mcp_servers.items():
+        report = reports.get(name, {})
+        if report.get("config") != fingerprint(server):
+            report = {}
+        tools = offered(server, report.get("tools", []))
+        status = "not started" if not report else "down" if report["error"] else "connected"
+        rows.append(
+            {
+                "name": name,
+                "status": status if server.enabled else "disabled",
+                "transport": "http" if server.url else "stdio",
+                "target": urlsplit(server.url).hostname or Path(server.command).name,
+                "channels": ", ".join(server.channels) or "all",
+                "tools": ", ".join(about["name"] for about in tools),
+                "safe_tools": ", ".join(about["name"] for about in tools if is_safe(server, about)),
+                "error": report.get("error", ""),
+            }
+        )
+    return rows
