@@ -16,7 +16,7 @@ def http_client(**options: Any) -> "httpx.AsyncClient":
     """For the services that the operator set up. A URL from anyone else needs the guard of `web_fetch`."""
     import httpx
 
-    pooling = {name: options.pop(name) for name in ("limits", "http2") if name in options}
+    pooling: dict[str, Any] = {name: options.pop(name) for name in ("limits", "http2") if name in options}
     return httpx.AsyncClient(transport=_router()(pooling), **options)
 
 

@@ -66,6 +66,8 @@ def test_lines_that_models_write_pass_and_mean_the_same(line, folder):
         "l*",
         "ls() { touch M; }; ls",
         "echo 'open",
+        "echo {1..\U0010ffff}",
+        f"cat <<{'E' * 1016}\na\n{'E' * 1016}",
         "find . -exec touch M \\;",
         "find . -de''lete",
         "find . -{delete,print}",
@@ -77,7 +79,7 @@ def test_lines_that_models_write_pass_and_mean_the_same(line, folder):
         "git log --output=M",
         "git -C log push",
         "git statusx",
-        "echo a && " * 2000 + "touch M",
+        "echo a && " * 490 + "touch M",
     ],
     ids=lambda line: line[:40],
 )

@@ -28,8 +28,17 @@ def test_a_part_or_an_extension_of_a_url_is_not_given(text):
     assert not is_given(URL, [Message("user", text)])
 
 
-def test_percent_encoding_makes_no_difference():
+def test_chinese_may_be_escaped_or_not():
     assert is_given("https://a.example/%E4%B8%AD", [Message("user", "https://a.example/中")])
+
+
+@pytest.mark.parametrize(
+    "url", ["a.example/%70", "a.example/p%20secret", "a.example/p secret", "a.example/q，密码"]
+)
+def test_neither_escapes_nor_the_following_words_can_carry_data(url):
+    assert not is_given(
+        f"https://{url}", [Message("user", "https://a.example/p secret https://a.example/q，密码")]
+    )
 
 
 def test_a_link_in_a_page_or_a_search_result_is_given():

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -60,13 +61,8 @@ def bash_tool(host: Host, where: Where) -> Tool:
 
 def _reads_only(arguments: Json) -> bool:
     """Such a line gets a read-only workspace, so the claim holds whatever its programs do."""
-    command = arguments.get("command")
     try:
-        return (
-            isinstance(command, str)
-            and len(command) <= MAX_COMMAND
-            and bool(allowed_line(command, READ_ONLY_COMMANDS))
-        )
+        return bool(allowed_line(str(arguments.get("command")), READ_ONLY_COMMANDS))
     except OffList:
         return False
 
@@ -83,7 +79,7 @@ async def _approve(ctx: Context, command: str, reason: str) -> None:
 
 def _with_paths(box: sandbox.Sandbox, paths: list[Path]) -> sandbox.Sandbox:
     home = box.ram_home.resolve()
-    shown = [path for path in paths if path.exists() and not path.resolve().is_relative_to(home)]
+    shown = [path for path in paths if os.path.exists(path) and not path.resolve().is_relative_to(home)]
     granted = [sandbox.Mount(path, str(path)) for path in shown if set(shown).isdisjoint(path.parents)]
     return replace(box, mounts=[*granted, *box.mounts], env={**GIT_SETTINGS, **box.env})
 

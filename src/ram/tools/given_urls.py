@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from urllib.parse import unquote
+from string import punctuation
+from urllib.parse import quote, unquote
 
 from ram.agent.messages import Message
 from ram.agent.tools import parse_arguments
 
 # The model cannot make these tools say what it likes, as it can with a shell, a file or a memory.
 SOURCES = ("web_fetch", "web_search", "ask_user", "load_skill", "ado_*", "github_*")
+ONE_URL = re.compile(r"[\w!$%&'()*+,./:;=?@~\[\]-]+")  # and not the words that follow it as well
 # Punctuation may follow a URL, but nothing that would continue it.
 BEFORE = r"(?<![A-Za-z0-9.@_-])"
 AFTER = r"/?(?=[.,;:!?*_~'\]]*(?:[\s<>|\"`)#]|[^\x00-\x7f]|\Z))"
@@ -17,20 +19,28 @@ AFTER = r"/?(?=[.,;:!?*_~'\]]*(?:[\s<>|\"`)#]|[^\x00-\x7f]|\Z))"
 
 def is_given(url: str, history: Sequence[Message]) -> bool:
     """True if it stands whole in a person's message or a source's result before the model wrote it."""
-    bare = unquote(re.sub(r"(?i)\Ahttps?://|#.*", "", url)).removesuffix("/")
-    whole = re.compile(BEFORE + re.escape(bare) + AFTER)
+    bare = re.sub(r"(?i)\Ahttps?://|#.*", "", url).removesuffix("/")
+    patterns = {one: re.compile(BEFORE + re.escape(one) + AFTER) for one in _spellings(bare)}
+    plain = unquote(bare).lower()
     sources: set[str] = set()
     for message in history:
         if message.role in ("assistant", "summary"):
-            if bare.lower() in unquote(_written(message)).lower():
+            if plain in unquote(_written(message)).lower():
                 return False
             if message.calls:  # some providers use the same ids in every turn
                 sources = _source_ids(message)
-        elif message.role == "user" or message.call_id in sources:
-            text = unquote(message.text)
-            if bare in text and whole.search(text):
-                return True
+        elif (message.role == "user" or message.call_id in sources) and any(
+            one in message.text and whole.search(message.text) for one, whole in patterns.items()
+        ):
+            return True
     return False
+
+
+def _spellings(url: str) -> set[str]:
+    """Those that send the same bytes. Any freedom beyond them, as in what to escape, could encode data."""
+    sent = quote(url, punctuation, errors="replace")
+    same = {one for one in (url, sent, unquote(url)) if quote(one, punctuation, errors="replace") == sent}
+    return {one for one in same if ONE_URL.fullmatch(one)}
 
 
 def _written(message: Message) -> str:

@@ -12,6 +12,10 @@ from ram.sandbox import HOME
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
+MAX_LENGTH = 5000  # the time to parse a broken line grows with its square
+MAX_HEREDOCS = 4
+LONG_HEREDOC_LINE = re.compile(rb"(?<!<)<<(?!<)(?:\\\n|.){200}")
+TO_ASCII = bytes(range(128)) + b"x" * 128
 GROUPS = ("program", "subshell", "list", "pipeline", "redirected_statement")
 OPERATORS = ("&&", "||", "|", "|&", ";", "(", ")")
 NOT_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
@@ -53,8 +57,14 @@ class Line:
 
 
 def parse(text: str) -> Line:
+    if len(text) > MAX_LENGTH:
+        raise NotUnderstood(f"more than {MAX_LENGTH:,} characters")
     source = text.encode(errors="replace") + b"\n"
-    root = _parser().parse(source).root_node
+    # The grammar's C code crashes the process at some characters outside ASCII, and when the names of
+    # here-documents overflow its state. So it sees only the line's shape, and words come from `source`.
+    if source.count(b"<<") > MAX_HEREDOCS or LONG_HEREDOC_LINE.search(source):
+        raise NotUnderstood("these here-documents")
+    root = _parser().parse(source.translate(TO_ASCII)).root_node
     if root.has_error:
         raise NotUnderstood("its syntax")
     line = Line()
@@ -85,7 +95,7 @@ def _add(node: "Node", line: Line, source: bytes) -> None:
     elif node.type == "command":
         _add_command(node, line, source)
     elif node.type in ("file_redirect", "herestring_redirect"):
-        _add_redirect(_text(node), line)
+        _add_redirect(_text(node, source), line)
     elif node.type == "heredoc_redirect":
         _add_heredoc(node, line, source)
     else:
@@ -114,10 +124,10 @@ def _add_command(node: "Node", line: Line, source: bytes) -> None:
             redirects.append(child)
         elif child.start_byte == end:  # bash would see one word here
             raise NotUnderstood("its spacing")
-        elif child.type == "variable_assignment" and HARMLESS_VARIABLE.fullmatch(_text(child)):
-            line.parts.append(_text(child))
+        elif child.type == "variable_assignment" and HARMLESS_VARIABLE.fullmatch(_text(child, source)):
+            line.parts.append(_text(child, source))
         else:
-            words.append(_word(_text(child)))
+            words.append(_word(_text(child, source)))
         end = child.end_byte
     if not words or words[0].is_glob or "=" in words[0].text:
         raise NotUnderstood("variables, or a pattern in place of a program")
@@ -139,15 +149,15 @@ def _add_redirect(text: str, line: Line) -> None:
 
 def _add_heredoc(node: "Node", line: Line, source: bytes) -> None:
     """It becomes a quoted string, which cannot end earlier for bash than it did for the parser."""
-    if [child.type for child in node.children[:2] + node.children[-2:]] != [
-        *("<<", "heredoc_start", "heredoc_body", "heredoc_end")
-    ]:
+    frame = [child.type for child in node.children[:2] + node.children[-2:]]
+    if frame != ["<<", "heredoc_start", "heredoc_body", "heredoc_end"]:
         raise NotUnderstood("this here-document")
     _, start, *rest_of_line, _, end = node.children
     first = source.index(b"\n", [start, *rest_of_line][-1].end_byte) + 1
     body = source[first : end.start_byte].decode()
-    expands = _text(start)[0] not in "'\"" and re.search(r"[$`\\]", body)
-    if expands or not body.endswith("\n") or source[end.end_byte] != ord("\n"):
+    expands = _text(start, source)[0] not in "'\"" and re.search(r"[$`\\]", body)
+    is_ended = _text(start, source).strip("'\"") == _text(end, source)
+    if expands or not is_ended or not body.endswith("\n") or source[end.end_byte] != ord("\n"):
         raise NotUnderstood("this here-document")
     line.parts.append(f"<<< {shlex.quote(body[:-1])}")
     for child in rest_of_line:
@@ -170,5 +180,5 @@ def _word(written: str) -> Word:
     return Word(text, source if is_glob else shlex.quote(text))
 
 
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+def _text(node: "Node", source: bytes) -> str:
+    return source[node.start_byte : node.end_byte].decode(errors="replace")
