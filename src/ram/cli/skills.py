@@ -1,3 +1,96 @@
+"""`ram skills`. A running Ram picks each change up with its next message."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: list[click.Command] = []
+if TYPE_CHECKING:
+    from ram.skills.library import Library
+    from ram.store.database import Database
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def skills(context: click.Context) -> None:
+    """List, install and switch skills."""
+    if not context.invoked_subcommand:
+        context.invoke(list_skills)
+
+
+@skills.command("list")
+def list_skills() -> None:
+    """List the skills, and say why any is broken."""
+    click.echo(_run(lambda library, db: library.listing(db)).replace("**", ""))
+
+
+@skills.command()
+@click.argument("name")
+def show(name: str) -> None:
+    """Print a skill's SKILL.md."""
+    click.echo(_run(lambda library, _: library.show(name)))
+
+
+@skills.command()
+@click.argument("source")
+@click.argument("subfolder", default="")
+def install(source: str, subfolder: str) -> None:
+    """Install from a git URL or a local path. A source with several skills needs SUBFOLDER."""
+    from ram.skills.installer import install_skill
+
+    click.echo(_run(lambda library, _: install_skill(library.installed, source, subfolder)))
+
+
+@skills.command()
+@click.argument("name")
+def enable(name: str) -> None:
+    """Offer a skill again."""
+    click.echo(_run(lambda library, db: library.switch(db, name, on=True)))
+
+
+@skills.command()
+@click.argument("name")
+def disable(name: str) -> None:
+    """Stop offering a skill."""
+    click.echo(_run(lambda library, db: library.switch(db, name, on=False)))
+
+
+@skills.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete an installed skill."""
+    click.echo(_run(lambda library, db: library.remove(db, name)))
+
+
+skills.add_command(click.Command("rescan", callback=list_skills.callback, help="Read the folders again."))
+
+
+def _run(action: Callable[[Library, Database], Awaitable[str]]) -> str:
+    import asyncio
+
+    from ram import logs
+    from ram.config.settings import load_settings
+    from ram.skills.format import SkillError
+    from ram.skills.library import Library
+    from ram.store.database import Database
+    from ram.store.migrations import upgrade
+
+    logs.configure("ERROR")  # the listing names the broken skills itself
+    settings = load_settings()
+    settings.ram_home.mkdir(parents=True, exist_ok=True)
+
+    async def act() -> str:
+        with closing(Database(settings.database_url)) as db:
+            upgrade(db.engine)
+            return await action(Library(settings.ram_home), db)
+
+    try:
+        return asyncio.run(act())
+    except SkillError as error:
+        raise click.ClickException(str(error)) from None
+
+
+COMMANDS: list[click.Command] = [skills]
