@@ -70,7 +70,7 @@ class Agents:
                 self._host.models.get(model)
             except ConfigError as error:
                 raise Refusal(f"The agent file `{file.name}` needs an admin's attention: {error}") from None
-        plan.agent, plan.model, plan.deep_model = agent.id, agent.model, agent.deep_model
+        plan.agent, plan.model, plan.deep_model = agent.id, agent.model, agent.deep_model or plan.deep_model
         plan.allowed_tools, plan.allowed_skills = agent.allowed_tools, agent.allowed_skills
         if agent.instructions:
             plan.instructions.append(agent.instructions)

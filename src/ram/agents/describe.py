@@ -33,17 +33,17 @@ def _row(file: AgentFile) -> dict[str, Any]:
         "name": agent.name,
         "file": file.name,
         "status": "enabled" if agent.enabled else "disabled",
-        "sources": ", ".join(agent.sources),
-        "channels": ", ".join(agent.channels) or "all",
+        "sources": agent.sources,
+        "channels": agent.channels or "all",
         "model": agent.model,
         "deep_model": agent.deep_model,
         "tools": _allowed(agent.allowed_tools),
         "skills": _allowed(agent.allowed_skills),
-        "context": ", ".join(f"{key} {value}" for key, value in context.items()),
+        "context": context,
         "instructions": agent.instructions,
         "error": "",
     }
 
 
-def _allowed(patterns: list[str] | None) -> str:
-    return "all" if patterns is None else ", ".join(patterns) or "none"
+def _allowed(patterns: list[str] | None) -> list[str] | str:
+    return "all" if patterns is None else patterns or "none"

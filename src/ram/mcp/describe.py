@@ -31,9 +31,9 @@ def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[
                 "status": status if server.enabled else "disabled",
                 "transport": "http" if server.url else "stdio",
                 "target": urlsplit(server.url).hostname or Path(server.command).name,
-                "channels": ", ".join(server.channels) or "all",
-                "tools": ", ".join(about["name"] for about in tools),
-                "safe_tools": ", ".join(about["name"] for about in tools if is_safe(server, about)),
+                "channels": server.channels or "all",
+                "tools": [about["name"] for about in tools],
+                "safe_tools": [about["name"] for about in tools if is_safe(server, about)],
                 "error": report.get("error", ""),
             }
         )
