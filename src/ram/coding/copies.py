@@ -43,6 +43,7 @@ class Copy:
     title: str = ""
     item: int = 0
     summaries: list[str] = field(default_factory=list)
+    conflicted: bool = False  # `work` holds conflict markers
     pushed: bool = False
     number: int = 0
     url: str = ""

@@ -22,6 +22,7 @@ from ram.store.jobs import Kind
 
 MAX_TASK = 100_000
 MAX_WAITING = 5  # in one thread
+CONFLICT = "New commits on the remote conflict with the changes. Ask me to resolve that."
 LATEST = "latest_job"  # in the conversation's state, for the model
 
 
@@ -87,6 +88,8 @@ async def publishable(host: Host, ctx: Context) -> tuple[Project, Copy]:
         raise ToolError(f"{project.name} has no remote to publish to. Add one, and bind the project again.")
     if not copy or not copy.publishable:
         raise ToolError("This thread has no unpublished changes.")
+    if copy.conflicted:
+        raise ToolError(CONFLICT)
     return project, copy
 
 

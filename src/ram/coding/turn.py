@@ -30,9 +30,8 @@ async def do_task(workspace: Workspace, progress: Progress) -> str:
     """Returns the CLI's summary. Raises ToolError if it did not finish."""
     request, host = workspace.job.request, workspace.host
     progress.heading(f"Preparing a copy of **{workspace.project.name}**…")
-    clean = True
     if await workspace.load():
-        clean = await workspace.follow()
+        await workspace.follow()
     else:
         await workspace.start(request["branch"], request["pull_request"])
     await set_up(workspace, progress)
@@ -41,13 +40,13 @@ async def do_task(workspace: Workspace, progress: Progress) -> str:
     copy.cli, copy.item = cli.name, request["item"] or copy.item
     await workspace.save()
     progress.heading(f"{cli.title} is working on **{workspace.project.name}**…")
-    task = request["task"] if clean else f"{host.prompts.render('code_conflict')}\n\n{request['task']}"
+    task = request["task"] + (f"\n\n{host.prompts.render('code_conflict')}" if copy.conflicted else "")
     try:
         summary = await Run(workspace, progress, cli).finish(task)
     except LostSession:
         del workspace.clone.facts.sessions[cli.name]
         summary = await Run(workspace, progress, cli).finish(task)
-    copy.summaries = [*copy.summaries, summary][-KEPT_SUMMARIES:]
+    copy.summaries, copy.conflicted = [*copy.summaries, summary][-KEPT_SUMMARIES:], False
     await workspace.collect()
     return summary
 

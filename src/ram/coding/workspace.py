@@ -51,8 +51,8 @@ class Workspace:
         await self.clone.build(self.mirror, self.copy)
         await self.save()
 
-    async def follow(self) -> bool:
-        """Take in what happened on the remote or another machine. False if that left conflict markers."""
+    async def follow(self) -> None:
+        """Take in what happened on the remote, or on another machine."""
         if self.copy.work and not await self.mirror.commit(self.copy.work):
             lost, self.copy.work = self.copy.work, ""
         else:
@@ -61,7 +61,7 @@ class Workspace:
         tip, news = await self._remote_tip()
         if present and tip == self.copy.tip and not lost:
             await self.save(news)
-            return True
+            return
         if present:
             await self.collect()
         else:
@@ -70,9 +70,8 @@ class Workspace:
             news += f" This thread's copy was not on this machine, so I rebuilt it from {source}."
             news += " Its unpublished changes are not here; the diff above has them." * bool(lost)
         self.copy.tip = tip
-        clean = await self.clone.build(self.mirror, self.copy)
-        await self.collect(news + " The unpublished changes conflict with the new commits." * (not clean))
-        return clean
+        self.copy.conflicted |= not await self.clone.build(self.mirror, self.copy)
+        await self.collect(news)
 
     async def collect(self, news: str = "") -> None:
         coding = self.config.coding

@@ -22,11 +22,11 @@ class Commands:
 
     def all(self) -> list[Command]:
         return [
-            Command("bind <dir...>", "Work on this git repository in this channel", self.bind, admin=True),
+            Command("bind <dir>", "Work on this git repository in this channel", self.bind, admin=True),
             Command("unbind", "End this channel's binding", self.unbind, admin=True),
             Command("projects", "Show this channel's projects", self.show),
-            Command("projects open <dir...>", "Let this channel read a repository", self.open, admin=True),
-            Command("projects close <name...>", "Take that back", self.close, admin=True),
+            Command("projects open <dir>", "Let this channel read a repository", self.open, admin=True),
+            Command("projects close <name>", "Take that back", self.close, admin=True),
         ]
 
     async def bind(self, place: Place, folder: str) -> str:

@@ -5,6 +5,7 @@ import os
 
 from ram.agent.tools import ToolError
 from ram.coding.enclosure import run_command, set_up
+from ram.coding.orders import CONFLICT
 from ram.coding.outcome import Outcome
 from ram.coding.progress import Progress, one_line
 from ram.coding.workspace import Workspace
@@ -47,8 +48,9 @@ async def _take_approved_work(workspace: Workspace) -> None:
     if clone.holds(workspace.copy):
         await clone.shell(PUT_ASIDE, what="Tidying the copy")
     had_work, was_pushed = workspace.copy.work, await workspace.mirror.commit(workspace.copy.head)
-    if not await workspace.follow():
-        raise ToolError("New commits on the remote conflict with the changes. Ask me to resolve that.")
+    await workspace.follow()
+    if workspace.copy.conflicted:
+        raise ToolError(CONFLICT)
     if not workspace.copy.work and not (workspace.copy.pushed and (was_pushed or not had_work)):
         raise ToolError("There are no changes left to publish. Ask me to make them again.")
 

@@ -1,0 +1,3 @@
+from tests.support.projects import coder, github, team
+
+__all__ = ["coder", "github", "team"]
