@@ -8,7 +8,7 @@ TEST_PACKAGES=(
   'postgresql:/usr/lib/postgresql/*/bin/initdb' nginx:/usr/sbin/nginx chromium:chromium curl:curl
   systemd:systemd-analyze shellcheck:shellcheck 'fonts-noto-cjk:/usr/share/fonts/opentype/noto/NotoSansCJK*'
 )
-NODE_NEEDED=20.19
+NODE_NEEDED=18
 
 say() { printf 'ram: %s\n' "$*" >&2; }
 die() { say "$@" && exit 1; }
@@ -100,12 +100,12 @@ ensure_node() {
   has node && has npm || apt_install nodejs npm || return
   has_node && return
   say "Node.js $(node --version) is too old: the dashboard needs $NODE_NEEDED or later to build." \
-    "Debian 13 has it; elsewhere, install it from nodejs.org. Then run this again."
+    "Debian 12 and Ubuntu 24.04 have it; elsewhere, install it from nodejs.org. Then run this again."
   return 1
 }
 
 npm_in() {
-  say "Running npm ${*:2} in ${1#"$ROOT"/}"
+  say "Running npm ${*:2} in $1"
   (cd "$1" && npm "${@:2}" --no-audit --no-fund --loglevel error >&2)
 }
 
@@ -113,12 +113,12 @@ ensure_node_modules() {
   unless_done "$1/node_modules/.installed" "$(cksum <"$1/package-lock.json")" npm_in "$1" ci --include=dev
 }
 
-# ensure_dashboard ROOT
+build_dashboard() { ensure_node_modules "$1" && npm_in "$1" run build; }
+
 ensure_dashboard() {
-  local web=$1/management/web sources
+  local web=$ROOT/management/web sources
   sources=$(find "$web" -name node_modules -prune -o -type f -exec cksum {} + | sort | cksum)
-  ensure_node_modules "$web" &&
-    unless_done "$1/management/ram_management/static/.built" "$sources" npm_in "$web" run build
+  unless_done "$ROOT/management/ram_management/static/.built" "$sources" build_dashboard "$web"
 }
 
 set_up_for_serving() {
@@ -126,7 +126,7 @@ set_up_for_serving() {
   ensure_venv runtime
   if ! has_node; then
     say "The dashboard needs Node.js $NODE_NEEDED or later to build. All else works without it."
-  elif ! ensure_dashboard "$ROOT"; then
+  elif ! ensure_dashboard; then
     say "The dashboard could not be built. All else works without it."
   fi
 }
@@ -136,5 +136,6 @@ set_up_for_tests() {
   ensure_node
   ensure_venv dev
   ensure_node_modules "$ROOT/tests/clis"
-  ensure_dashboard "$ROOT"
+  ensure_node_modules "$ROOT/management/web"
+  ensure_dashboard
 }

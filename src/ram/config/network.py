@@ -1,7 +1,7 @@
-"""Makes every HTTP client, and git, read the proxy and certificate variables alike."""
+"""Checks the proxy and certificate variables, and spells them so that every client reads them alike."""
 
 import os
-import ssl
+from pathlib import Path
 
 from ram.config.files import ConfigError
 from ram.config.sources import PROXIES, Variables
@@ -12,7 +12,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 def prepare(variables: Variables) -> None:
     _prepare_proxies(variables)
-    _prepare_authorities(variables)
+    _check_authorities(variables)
 
 
 def _prepare_proxies(variables: Variables) -> None:
@@ -28,13 +28,13 @@ def _prepare_proxies(variables: Variables) -> None:
         os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))
 
 
-def _prepare_authorities(variables: Variables) -> None:
-    if bundle := variables.get("SSL_CERT_FILE"):
-        if not os.access(bundle.value, os.R_OK) or not os.path.isfile(bundle.value):
-            raise ConfigError(
-                f"SSL_CERT_FILE ({bundle.origin}): {bundle.value} cannot be read. Name a PEM file."
-            )
-        os.environ.setdefault("GIT_SSL_CAINFO", bundle.value)
-    elif "SSL_CERT_DIR" not in variables and (system := ssl.get_default_verify_paths().cafile):
-        # httpx would use a list of its own, without the authorities that the operator has installed.
-        os.environ["SSL_CERT_FILE"] = system
+def _check_authorities(variables: Variables) -> None:
+    """OpenSSL passes over a file that it cannot read, and every connection then fails without a cause."""
+    if not (bundle := variables.get("SSL_CERT_FILE")):
+        return
+    try:
+        problem = "" if b"-----BEGIN" in Path(bundle.value).read_bytes() else "it is not in PEM form"
+    except OSError as error:
+        problem = str(error.strerror)
+    if problem:
+        raise ConfigError(f"SSL_CERT_FILE ({bundle.origin}): {problem}. Name a file of Base64 certificates.")

@@ -1,6 +1,6 @@
 """Settings from the environment and `.env`: secrets, addresses and the model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from pydantic import Field, SecretStr, ValidationError
@@ -14,6 +14,7 @@ from ram.config.values import Address, Port, Token, Url
 
 NO_SECRET = SecretStr("")
 OOS_PREFIX = "oos:"
+UNSET = Variable("", "")
 
 
 class Settings(BaseSettings):
@@ -86,24 +87,27 @@ class Settings(BaseSettings):
 NAMES = [name.upper() for name in Settings.model_fields]
 
 
-def load_settings(overrides: Variables | None = None) -> Settings:
-    """Also puts every variable into the environment, so call it before importing an HTTP client."""
-    variables = sources.gather(NAMES) | (overrides or {})
-    references = {name: found for name, found in variables.items() if found.value.startswith(OOS_PREFIX)}
-    if references:
-        plain = {name: found for name, found in variables.items() if name not in references}
-        variables |= _from_oos(references, _apply(plain, unresolved=references))
-    return _apply(variables, unresolved={})
-
-
-def _apply(variables: Variables, unresolved: Variables) -> Settings:
+def load_settings() -> Settings:
+    """Also puts every variable into the environment, where libraries look for proxies and keys."""
+    variables = sources.gather(NAMES)
     sources.export(variables)
     network.prepare(variables)
-    defaults = {
-        name.lower(): Settings.model_fields[name.lower()].default for name in unresolved if name in NAMES
+    if references := {name: found for name, found in variables.items() if found.value.startswith(OOS_PREFIX)}:
+        parameters = _from_oos(references, checked(variables | dict.fromkeys(references, UNSET)))
+        sources.export(parameters)
+        network.prepare(variables := variables | parameters)
+    return checked(variables)
+
+
+def checked(variables: Variables) -> Settings:
+    """The environment's settings with `variables` on top. Their secrets are registered."""
+    given: dict[str, Any] = {
+        key: variables[name].value or field.default
+        for key, field in Settings.model_fields.items()
+        if (name := key.upper()) in variables
     }
     try:
-        settings = Settings(**defaults)
+        settings = Settings(**given)
     except ValidationError as error:
         problems = (
             (str(e["loc"][0]).upper(), e["msg"].removeprefix("Value error, ")) for e in error.errors()

@@ -1,5 +1,6 @@
 """Where variables come from: the environment, systemd's credentials, `.env` and other files."""
 
+import json
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -7,8 +8,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from io import StringIO
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 
 from ram.config.files import ConfigError, read_text
 
@@ -47,7 +49,7 @@ def gather(settings: Collection[str]) -> Variables:
 def read_dotenv(path: Path) -> Variables:
     """Values are taken as written: a `$` in a password is no reference."""
     found: Variables = {}
-    for line in parse_stream(StringIO(read_text(path) if os.path.isfile(path) else "")):
+    for line in _lines(path):
         text = line.original.string
         number = line.original.line + text.removesuffix(text.lstrip()).count("\n")
         origin = f"{path.absolute()}, line {number}"
@@ -56,6 +58,22 @@ def read_dotenv(path: Path) -> Variables:
         if line.key and line.value:
             found[line.key] = Variable(line.value, origin)
     return found
+
+
+def update_dotenv(path: Path, changes: dict[str, str]) -> None:
+    """Keeps all other lines. An empty value removes its variable."""
+    path = path.resolve()
+    replaced = {*changes, *(f"{name}_FILE" for name in changes)}
+    kept = "".join(line.original.string for line in _lines(path) if str(line.key).upper() not in replaced)
+    added = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in changes.items() if value]
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as private:
+        private.write("\n".join([*kept.splitlines(), *added, ""]))
+    os.replace(private.name, path)
+
+
+def _lines(path: Path) -> Iterator[Binding]:
+    return parse_stream(StringIO(read_text(path) if os.path.isfile(path) else ""))
 
 
 def _tidy(layer: Variables, ours: set[str]) -> Variables:
@@ -104,7 +122,6 @@ def _refuse_misspelt(found: Variables, unknown: set[str], ours: set[str]) -> Non
 
 
 def export(variables: Variables) -> None:
-    """Libraries look for proxies, authorities and keys in the environment."""
     for name, variable in variables.items():
         if "\0" in variable.value:
             raise ConfigError(f"{name} ({variable.origin}): this is not text. Write it again.")

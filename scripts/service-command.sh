@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installed as /usr/local/bin/ram: runs a command of `ram` as the service's user, with its settings.
+set -euo pipefail
+user=ram
+
+if [[ $EUID -ne 0 ]]; then
+  echo "ram: this manages the service, so it needs root: sudo ram $*" >&2
+  exit 1
+fi
+
+# Of the caller's environment, only the terminal's settings are the service's concern.
+for name in $(compgen -e); do
+  [[ $name =~ ^(TERM|LANG|LC_.*|NO_COLOR)$ ]] || export -n "${name?}"
+done
+for file in /etc/ram/credentials/*; do
+  [[ ! -f $file ]] || export "${file##*/}=$(<"$file")"
+done
+export RAM_HOME=/var/lib/ram HOME=/var/lib/ram PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+cd "$RAM_HOME"
+exec setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups --no-new-privs \
+  "${RAM_RELEASE:-/opt/ram/current}/bin/ram" "$@"

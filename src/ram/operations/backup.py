@@ -1,0 +1,94 @@
+"""A backup is one zip file: the database, and the files that people wrote in RAM_HOME."""
+
+import os
+import shutil
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from ram.config import ConfigError
+from ram.config.settings import Settings
+from ram.store import backup as database
+
+BACKUPS = "backups"
+FILES = "files"
+LEFT_OUT = {BACKUPS, "cache", "copies", "playground", "projects", "workspaces"}
+
+
+def create(settings: Settings, target: Path | None = None) -> Path:
+    home = settings.ram_home
+    sqlite = database.sqlite_files(settings.database_url)
+    if sqlite and not sqlite[0].exists():
+        raise ConfigError(f"There is no database at {sqlite[0]} yet. Check RAM_HOME.")
+    if target is None or target.is_dir():
+        target = (target or home / BACKUPS) / f"ram-{_now()}.zip"
+    if target.exists():
+        raise ConfigError(f"{target} exists already. Choose another name.")
+    with _scratch(target.parent) as scratch:
+        files = [path for path in _written_files(home) if path not in sqlite and scratch not in path.parents]
+        copy = database.dump(settings.database_url, scratch)
+        whole = scratch / "backup.zip"
+        with ZipFile(whole, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+            archive.write(copy, copy.name)
+            for path in files:
+                archive.write(path, FILES / path.relative_to(home))
+        with whole.open("rb") as written:
+            os.fsync(written.fileno())
+        whole.chmod(0o600)  # it holds `.env`
+        return whole.rename(target.absolute())
+
+
+def restore(settings: Settings, source: Path, *, resume: bool) -> Path:
+    """Returns the folder that holds all that was replaced."""
+    home = settings.ram_home
+    with _scratch(home / BACKUPS) as scratch:
+        _unpack(source, scratch)
+        aside = Path(mkdtemp(prefix=f"replaced-{_now()}-", dir=home / BACKUPS))
+        database.load(settings.database_url, scratch, aside)
+        for path in (scratch / FILES).glob("*"):
+            target = home / path.name
+            if path.name == ".env" and target.exists():
+                continue  # it says where this machine's database is, and its tokens may be newer
+            if os.path.lexists(target):
+                shutil.move(target, aside)
+            shutil.move(path, target)
+    return aside
+
+
+def _now() -> str:
+    return time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    """On the target's own disk, so that a file gets there whole or not at all."""
+    try:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".unfinished-", dir=parent) as folder:
+            yield Path(folder).absolute()
+    except OSError as error:
+        raise ConfigError(f"{error}. Check the path, its owner and the free disk space.") from None
+
+
+def _written_files(home: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(home, followlinks=True):
+        if Path(folder) == home:
+            folders[:] = set(folders) - LEFT_OUT
+        yield from filter(Path.is_file, (Path(folder, name) for name in names))
+
+
+def _unpack(source: Path, folder: Path) -> None:
+    try:
+        with ZipFile(source) as archive:
+            for member in archive.infolist():
+                path = archive.extract(member, folder)
+                runnable = member.is_dir() or (member.external_attr >> 16) & 0o100
+                os.chmod(path, 0o700 if runnable else 0o600)
+    except (BadZipFile, zlib.error, EOFError) as error:
+        raise ConfigError(
+            f"{source} is damaged or no backup of Ram's ({error}). Nothing was changed."
+        ) from None

@@ -1,0 +1,50 @@
+"""Deletes old traces, if `retention_days` asks for it."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
+
+from ram.host import Host
+from ram.logs import log
+from ram.store import retention
+
+T = TypeVar("T")
+HOUR, DAY = 3600, 86400
+FIRST_SWEEP_SECONDS = 60  # the first answers after a start come first
+BATCH = 20  # small, as each mention's commit waits behind it
+PAUSE_SECONDS = 0.02
+REDELIVERY_SECONDS = 2 * DAY  # Slack retries an event for a day
+
+
+async def keep_sweeping(host: Host) -> None:
+    await asyncio.sleep(FIRST_SWEEP_SECONDS)
+    while True:
+        await sweep(host)
+        await asyncio.sleep(HOUR)
+
+
+async def sweep(host: Host) -> None:
+    config, db = host.config.get(), host.db
+    if config.retention_days is None:
+        return
+    # A message whose event is gone would be answered again, were it to come back.
+    cutoff = time.time() - max(config.retention_days * DAY, config.catch_up_hours * HOUR + REDELIVERY_SECONDS)
+    deleted = 0
+    async for ids in _batches(await db.read(retention.idle_conversations, cutoff)):
+        for conversation_id in await db.write(retention.delete_conversations, ids, cutoff):
+            await asyncio.to_thread(shutil.rmtree, host.workspace(conversation_id), ignore_errors=True)
+            deleted += 1
+    async for ids in _batches(await db.read(retention.loose_events, cutoff)):
+        await db.write(retention.delete_events, ids)
+    async for shas in _batches(await db.read(retention.unused_blobs, cutoff)):
+        await db.write(retention.delete_blobs, shas, cutoff)
+    if deleted:
+        log.info("deleted old conversations", conversations=deleted)
+
+
+async def _batches(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
+    for start in range(0, len(items), BATCH):
+        yield items[start : start + BATCH]
+        await asyncio.sleep(PAUSE_SECONDS)

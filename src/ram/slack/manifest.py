@@ -1,0 +1,35 @@
+"""The Slack app's manifest, in its variants."""
+
+import json
+from urllib.parse import quote
+
+import yaml
+
+from ram.agent.messages import Json
+from ram.config import BUNDLED
+
+
+def build(*, public_url: str = "", agent: bool = False) -> Json:
+    """With `public_url`, Slack sends events there over HTTP; without it, over Socket Mode."""
+    manifest: Json = yaml.safe_load((BUNDLED / "config" / "slack-manifest.yaml").read_bytes())
+    features, settings = manifest["features"], manifest["settings"]
+    if public_url:
+        routes = f"{public_url.rstrip('/')}/api/slack"
+        settings["socket_mode_enabled"] = False
+        settings["event_subscriptions"]["request_url"] = f"{routes}/events"
+        settings["interactivity"]["request_url"] = f"{routes}/interactions"
+        features["slash_commands"][0]["url"] = f"{routes}/commands"
+    if agent:
+        features["agent_view"] = {"agent_description": manifest["display_information"]["description"]}
+        manifest["oauth_config"]["scopes"]["bot"].append("assistant:write")
+        settings["event_subscriptions"]["bot_events"].append("agent_session_stopped")
+    return manifest
+
+
+def required_scopes() -> set[str]:
+    return set(build()["oauth_config"]["scopes"]["bot"])
+
+
+def creation_link(manifest: Json) -> str:
+    encoded = quote(json.dumps(manifest, separators=(",", ":")), safe="")
+    return f"https://api.slack.com/apps?new_app=1&manifest_json={encoded}"
