@@ -6,6 +6,7 @@ A feature is a package with `async def install(host: Host) -> None`; `ram.app` l
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -36,6 +37,9 @@ class Plan:
     tools: list[Tool] = field(default_factory=list)
     allowed_tools: list[str] | None = None  # names or patterns like "ado_*"; None allows all
     allowed_skills: list[str] | None = None
+
+    def allows(self, tool_name: str) -> bool:
+        return self.allowed_tools is None or any(fnmatchcase(tool_name, name) for name in self.allowed_tools)
 
 
 class Refusal(Exception):
@@ -86,6 +90,7 @@ class Host:
     db: Database
     models: Models
     team: Team
+    data_folder: Path  # for workspaces and clones: RAM_HOME, except in the playground
     node_id: str  # this process, among the rows of `node`
     cleanup: AsyncExitStack  # closed when Ram stops
     # Called whenever a run starts or resumes, so they must be quick.
@@ -99,4 +104,4 @@ class Host:
     routers: list[Callable[[], "APIRouter"]] = field(default_factory=list)  # each opens the bot's port
 
     def workspace(self, conversation_id: int) -> Path:
-        return self.settings.ram_home / "workspaces" / str(conversation_id)
+        return self.data_folder / "workspaces" / str(conversation_id)

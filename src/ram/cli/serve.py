@@ -1,3 +1,42 @@
+"""`ram serve`."""
+
+import gc
+import sys
+
 import click
 
-COMMANDS: list[click.Command] = []
+SWITCH_SECONDS = 0.001  # Python's 5 ms would let a busy event loop starve the database's writer
+
+
+@click.command()
+def serve() -> None:
+    """Run the bot and, on its own port, the dashboard."""
+    gc.disable()  # starting makes many objects and no garbage
+    from ram import logs
+    from ram.config.settings import load_settings
+
+    # Before aiohttp is imported: it reads SSL_CERT_FILE then, which may come from .env.
+    settings = load_settings()
+    logs.configure(settings.ram_log_level)
+    import asyncio
+    import signal
+
+    import uvloop
+
+    from ram.app import running
+
+    async def until_stopped() -> None:
+        stop = asyncio.Event()
+        async with running(settings):
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            gc.freeze()
+            gc.enable()
+            await stop.wait()
+            logs.log.info("stopping")
+
+    sys.setswitchinterval(SWITCH_SECONDS)
+    uvloop.run(until_stopped())
+
+
+COMMANDS: list[click.Command] = [serve]

@@ -38,6 +38,11 @@ class ContextPolicy(Section):
     thread_messages: PositiveInt = Field(1000, description="Unread messages of a thread given to a run")
     images: NonNegativeInt = Field(4, description="The most recent images that go to the model")
 
+    def earlier_messages(self, channel_kind: str) -> int:
+        return {"im": self.dm_messages, "channel": self.public_messages}.get(
+            channel_kind, self.private_messages
+        )
+
 
 class Budget(Section):
     tokens: NonNegativeInt | None = Field(None, description="Tokens a day (UTC)")
@@ -55,7 +60,7 @@ class CoreConfig(Section):
     context: ContextPolicy = Field(default_factory=ContextPolicy)
     budgets: Budgets = Field(default_factory=Budgets)
     max_steps: PositiveInt = Field(50, description="Model calls in one run")
-    max_run_seconds: PositiveFloat = Field(1800, description="Working time of one run, without waits")
+    max_run_seconds: PositiveFloat = Field(1800, description="Working time of a run between waits for people")
     max_run_tokens: PositiveInt = Field(2_000_000, description="Tokens in one run")
     max_concurrent_runs: PositiveInt = Field(200, description="Runs at work at once; more of them queue")
     ask_timeout_seconds: PositiveFloat = Field(86400, description="When a question or approval expires")

@@ -9,8 +9,15 @@ from sqlalchemy import Connection, select
 from ram.store.dialects import Upsert
 from ram.store.tables import blob
 
+RENEW_SECONDS = 3600
+
 _put = Upsert(
-    blob, lambda insert: insert.on_conflict_do_update(["sha"], set_={"used_at": insert.excluded.used_at})
+    blob,
+    lambda insert: insert.on_conflict_do_update(
+        ["sha"],
+        set_={"used_at": insert.excluded.used_at},
+        where=blob.c.used_at < insert.excluded.used_at - RENEW_SECONDS,
+    ),
 )
 
 

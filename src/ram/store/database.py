@@ -10,12 +10,16 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import orjson
-from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy import Connection as Connection
+from sqlalchemy import Engine, create_engine, event, exc, make_url
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Operation = Callable[[Connection], Any]
 Outcome = tuple[Any, set[int]]  # what an operation returned, and the conversations that it woke
+
+# A full disk, a lock or a lost connection: the same work may succeed later.
+UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 READERS = 4
 POSTGRES_SCHEMA = "ram"  # Supabase publishes the tables in `public` through its data API
@@ -140,6 +144,7 @@ class _GroupCommit:
     def __init__(self, engine: Engine, apply: Callable[[Connection, Operation], Outcome]) -> None:
         self._engine = engine
         self._apply = apply
+        self._conn: Connection | None = None
         self._queue: queue.SimpleQueue[tuple[Operation, asyncio.AbstractEventLoop, Settle] | None]
         self._queue = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="database-writer", daemon=True)
@@ -151,23 +156,25 @@ class _GroupCommit:
     def close(self) -> None:
         self._queue.put(None)
         self._thread.join()
+        if self._conn:
+            self._conn.close()
 
     def _work(self) -> None:
-        with self._engine.connect() as conn:
-            while True:
-                taken = [self._queue.get()]
-                while len(taken) < self.MAX_BATCH and not self._queue.empty():
-                    taken.append(self._queue.get())
-                jobs = [job for job in taken if job]
-                outcomes = self._commit(conn, [operation for operation, _, _ in jobs]) if jobs else []
-                for (_, loop, settle), outcome in zip(jobs, outcomes, strict=True):
-                    loop.call_soon_threadsafe(settle, outcome)
-                if None in taken:
-                    return
+        while True:
+            taken = [self._queue.get()]
+            while len(taken) < self.MAX_BATCH and not self._queue.empty():
+                taken.append(self._queue.get())
+            jobs = [job for job in taken if job]
+            outcomes = self._commit([operation for operation, _, _ in jobs]) if jobs else []
+            for (_, loop, settle), outcome in zip(jobs, outcomes, strict=True):
+                loop.call_soon_threadsafe(settle, outcome)
+            if None in taken:
+                return
 
-    def _commit(self, conn: Connection, operations: list[Operation]) -> list[Outcome | BaseException]:
+    def _commit(self, operations: list[Operation]) -> list[Outcome | BaseException]:
         locked = False
         try:
+            conn = self._conn = self._conn or self._engine.connect()
             with conn.begin():
                 # Lock before the first read, so that another process cannot write in between.
                 conn.exec_driver_sql("BEGIN IMMEDIATE")
@@ -177,4 +184,4 @@ class _GroupCommit:
             if len(operations) == 1 or not locked:
                 return [error] * len(operations)
         # One failing operation must not fail its neighbours.
-        return [self._commit(conn, [operation])[0] for operation in operations]
+        return [self._commit([operation])[0] for operation in operations]

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, bindparam, func, select, update
+from sqlalchemy import Connection, Row, bindparam, select, update
 
 from ram.agent.messages import Json
 from ram.agent.run import ChannelKind, Source
@@ -32,7 +32,8 @@ class Event:
     """A "trigger" starts a run with `text` as its question. These keys of its `data` steer the run:
 
     "calls": [{"name", "arguments"}] are made first, as if the model had asked for them;
-    "outside": true marks the text as not written by the team.
+    "outside": true marks the text as not written by the team;
+    "yields": true withdraws the run's question as soon as a new message comes.
     """
 
     key: str  # an event with a key that is already stored is dropped
@@ -103,6 +104,38 @@ def conversation_at(conn: Connection, channel: str, thread_ts: str) -> Row[Any] 
     return conn.execute(select(conversation).where(*where)).first()
 
 
-def bot_turns(conn: Connection, conversation_id: int) -> int:
-    from_bots = event.c.conversation_id == conversation_id, event.c.data["bot_id"].as_string() != ""
-    return conn.execute(select(func.count()).where(*from_bots, event.c.decision != "refused")).scalar_one()
+@dataclass(frozen=True, slots=True)
+class Stored:
+    id: int
+    kind: str
+    user_id: str
+    text: str
+    ts: str
+    data: Json
+    reason: str
+
+
+_stored = select(*(event.c[name] for name in Stored.__slots__))
+_pending = _stored.where(event.c.conversation_id == bindparam("target"), event.c.decision == "pending")
+_decide = update(event).where(event.c.id == bindparam("target"))
+
+
+def pending(conn: Connection, conversation_id: int) -> list[Stored]:
+    """In the order in which they were written, which is not always that of their arrival."""
+    events = [Stored(*row) for row in conn.execute(_pending, {"target": conversation_id})]
+    return sorted(events, key=lambda stored: (stored.ts, stored.id))
+
+
+def cause_of(conn: Connection, run_id: int) -> Stored:
+    return Stored(*conn.execute(_stored.where(event.c.run_id == run_id, event.c.decision == "started")).one())
+
+
+def decide(
+    conn: Connection, event_id: int, decision: str, run_id: int | None = None, reason: str = ""
+) -> None:
+    conn.execute(_decide, {"target": event_id, "decision": decision, "run_id": run_id, "reason": reason})
+
+
+def is_known(conn: Connection, new: Event) -> bool:
+    same = (event.c.key == new.key) | (event.c.client_key == (new.client_key or ""))
+    return conn.scalar(select(event.c.id).where(same).limit(1)) is not None

@@ -92,14 +92,14 @@ def request_of(conn: Connection, conversation_id: int, stored: Json) -> Request:
     return Request(parts[stored["system"]].decode(), messages, orjson.loads(parts[stored["tools"]]))
 
 
-def begin_llm_call(conn: Connection, run_id: int, **columns: Any) -> int:
+def begin_llm_call(conn: Connection, /, run_id: int, **columns: Any) -> int:
     """Takes `purpose`, `model`, `api`, `request`, `started_at` and, from a tool, `parent_id`."""
     call_id: int = conn.execute(_add_llm_call, {"run_id": run_id, "status": "running"} | columns).scalar_one()
     return call_id
 
 
 def end_llm_call(
-    conn: Connection, run_id: int, call_id: int, usage: Usage, *, step: bool = False, **columns: Any
+    conn: Connection, /, run_id: int, call_id: int, usage: Usage, *, step: bool = False, **columns: Any
 ) -> None:
     """Also charges the run, which is what budgets count. An `error` column marks it as failed."""
     values = {
@@ -113,7 +113,7 @@ def end_llm_call(
     conn.execute(_charge, {"target": run_id} | charge)
 
 
-def begin_tool_call(conn: Connection, run_id: int, name: str, arguments: str, **columns: Any) -> int:
+def begin_tool_call(conn: Connection, /, run_id: int, name: str, arguments: str, **columns: Any) -> int:
     """Takes `label` and, for a step inside another tool, `parent_id`."""
     values = {"run_id": run_id, "name": clean(name), "arguments": clean(arguments), "status": "running"}
     row = values | {"started_at": time.time()} | clean_json(columns)
@@ -121,7 +121,7 @@ def begin_tool_call(conn: Connection, run_id: int, name: str, arguments: str, **
     return step_id
 
 
-def set_tool_call(conn: Connection, step_id: int, status: str, **columns: Any) -> None:
+def set_tool_call(conn: Connection, /, step_id: int, status: str, **columns: Any) -> None:
     """Takes `details`, and `result` for a step whose result is no message."""
     finished_at = None if status in ("running", "waiting") else time.time()
     values = {"target": step_id, "status": status, "finished_at": finished_at}
@@ -130,7 +130,7 @@ def set_tool_call(conn: Connection, step_id: int, status: str, **columns: Any) -
 
 def tool_calls(conn: Connection, run_id: int) -> Sequence[Row[Any]]:
     """The loop's own calls, without the steps inside them."""
-    columns = (tool_call.c[name] for name in ("id", "asked_seq", "call_id", "name", "status"))
+    columns = (tool_call.c[name] for name in ("id", "asked_seq", "call_id", "name", "arguments", "status"))
     own = select(*columns).where(tool_call.c.run_id == run_id, tool_call.c.parent_id.is_(None))
     return conn.execute(own.order_by(tool_call.c.id)).all()
 

@@ -1,0 +1,129 @@
+"""Puts Ram together, starts it, and takes it apart again in the reverse order."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from contextlib import AsyncExitStack
+from pathlib import Path
+from types import ModuleType
+
+from ram import agents, forges, mcp, memory, operations, projects, schedules, skills, tools, triage
+from ram.config import ConfigError, watch_config
+from ram.config.settings import Settings
+from ram.health import Health
+from ram.host import Host
+from ram.llm.registry import Registry
+from ram.logs import log
+from ram.prompts import Prompts
+from ram.runs.basic_commands import BasicCommands
+from ram.runs.engine import Engine
+from ram.slack.api import Api
+from ram.slack.connection import Connection
+from ram.slack.workspace import Workspace, join
+from ram.store import nodes
+from ram.store.opening import opened
+from ram_management import launcher
+
+# Their planners run in this order.
+FEATURES = (agents, tools, forges, projects, skills, memory, schedules, mcp, triage, operations, launcher)
+RESTART_SECONDS = 5
+
+
+@contextlib.asynccontextmanager
+async def running(
+    settings: Settings, *, data_folder: Path | None = None, without: Collection[ModuleType] = ()
+) -> AsyncIterator[Host]:
+    """The playground keeps its data apart, and leaves out the features that would reach real services."""
+    async with AsyncExitStack() as stack:
+        host, slack = await _assemble(settings, data_folder or settings.ram_home, stack)
+        connection = Connection(host, slack)
+        for feature in FEATURES:
+            if feature not in without:
+                await feature.install(host)
+        engine = Engine(host, slack)
+        health = Health(host, slack.api, connection.is_listening, lambda: engine.gate.active)
+        await host.db.write(nodes.forget_silent, 0 if host.db.is_sqlite else 3600)
+        stack.push_async_callback(health.leave)
+        await health.beat()
+        await stack.enter_async_context(_in_background(health.keep_beating, health.keep_probing))
+        await stack.enter_async_context(_dispatching(host, engine))
+        await stack.enter_async_context(_in_background(*host.services))
+        if host.routers or "ram_port" in settings.model_fields_set:
+            from ram.server import serving
+
+            await stack.enter_async_context(serving(host, health))
+        await stack.enter_async_context(connection.listening())
+        await health.beat()
+        log.info(
+            "ready",
+            model=host.models.get().name,
+            workspace=slack.url,
+            dashboard_port=settings.ram_management_port,
+        )
+        yield host
+
+
+async def _assemble(settings: Settings, data_folder: Path, stack: AsyncExitStack) -> tuple[Host, Workspace]:
+    if not (settings.slack_bot_token and (settings.slack_app_token or settings.slack_signing_secret)):
+        raise ConfigError(
+            "Set SLACK_BOT_TOKEN, and SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP), in the"
+            " environment or in .env. `ram init` does it for you; `ram try` needs no Slack."
+        )
+    try:
+        settings.ram_home.mkdir(parents=True, exist_ok=True)
+        settings.ram_home.chmod(0o700)
+    except OSError as error:
+        raise ConfigError(
+            f"RAM_HOME {settings.ram_home} cannot be used ({error.strerror}). Choose a folder of your own."
+        ) from None
+    config = watch_config(settings.ram_home)
+    models = Registry(settings)
+    stack.push_async_callback(models.close)
+    db = stack.enter_context(opened(settings.database_url))
+    api = Api(settings.slack_api_url, settings.slack_bot_token.get_secret_value())
+    stack.push_async_callback(api.close)
+    slack = await join(api, db, settings, config)
+    host = Host(
+        settings,
+        config,
+        Prompts(settings.ram_home),
+        db,
+        models,
+        slack.team,
+        data_folder,
+        uuid.uuid4().hex,
+        stack,
+    )
+    host.commands += BasicCommands(host, slack.recent.forget).all()
+    return host, slack
+
+
+@contextlib.asynccontextmanager
+async def _dispatching(host: Host, engine: Engine) -> AsyncIterator[None]:
+    host.db.after_commit = engine.wake
+    try:
+        async with _in_background(engine.sweep):
+            yield
+    finally:
+        await engine.close()
+
+
+@contextlib.asynccontextmanager
+async def _in_background(*services: Callable[[], Coroutine[None, None, None]]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(_keep_running(service)) for service in services]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _keep_running(service: Callable[[], Coroutine[None, None, None]]) -> None:
+    while True:
+        try:
+            return await service()
+        except Exception:
+            log.exception("a background service failed, and starts again")
+            await asyncio.sleep(RESTART_SECONDS)

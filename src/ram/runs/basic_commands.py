@@ -1,0 +1,139 @@
+"""The commands that every Ram has."""
+
+import time
+import uuid
+from collections.abc import Callable
+from importlib.metadata import version
+
+from ram.agent.run import Place, Run
+from ram.agent.window import tokens
+from ram.config.core import Budget
+from ram.host import Command, Host, Refusal
+from ram.runs.planning import DEEP, choose_model, make_plan, mode
+from ram.runs.surface import CONTEXT_FROM
+from ram.store import driving, inbox, runs, spending, state, trace
+
+
+class BasicCommands:
+    def __init__(self, host: Host, forget_channel: Callable[[str], None]) -> None:
+        self._host = host
+        self._db = host.db
+        self._forget_channel = forget_channel
+
+    def all(self) -> list[Command]:
+        return [
+            Command("help", "List the commands", self.help),
+            Command("status", "Show the agent, model and tools that apply here", self.status),
+            Command("stop", "Stop the run in this thread, or all of yours in this channel", self.stop),
+            Command("deep", "Use the deep model for your questions in this channel", self.deep),
+            Command("deep off", "Go back to the normal model", self.normal),
+            Command("normal", "The same as `deep off`", self.normal),
+            Command("context", "Show what I read before I answer here", self.context),
+            Command("context reset", "Leave out all that was said so far", self.reset),
+            Command("context rebuild", "Read it all from Slack again", self.rebuild),
+            Command("usage", "Show today's tokens and cost", self.usage),
+        ]
+
+    async def help(self, _: Place) -> str:
+        lines = (f"- `{c.usage}`: {c.help}{' (admins)' * c.admin}" for c in self._host.commands)
+        intro = (
+            "Mention me, or send me a DM. Commands work as `/ram status`, and in a thread as `@Ram status`."
+        )
+        return "\n".join((intro, "", *lines))
+
+    async def status(self, place: Place) -> str:
+        plan = await make_plan(self._host, Run(0, place, ""))
+        lines = [
+            f"Agent: {plan.agent}",
+            f"Model: `{choose_model(self._host, place, plan).name}` ({mode(place, plan)} mode)",
+            f"Tools: {', '.join(dict.fromkeys(f'`{tool.name}`' for tool in plan.tools)) or 'none'}",
+            *[await line(place) for line in self._host.status_lines],
+        ]
+        if self._host.config.error:
+            lines.append(
+                "⚠️ config.json has an error, so its last good version holds. The log has the details."
+            )
+        return "\n".join((f"**Ram {version('ram-agent')}**", *(f"- {line}" for line in lines if line)))
+
+    async def stop(self, place: Place) -> str:
+        """In a thread, "stop" is an event of its own and does not come here."""
+        name = (await self._host.team.person(place.user)).name
+        found = await self._db.read(runs.at_work, place.user, place.channel)
+        for conversation_id in found:
+            order = inbox.Event(f"stop:{uuid.uuid4()}", place.user, "stop", "stop", data={"name": name})
+            await self._db.write(inbox.submit, conversation_id, order)
+        return f"Stopped {len(found)} of your runs here." if found else "Nothing of yours is running here."
+
+    async def deep(self, place: Place) -> str:
+        if not (name := (await make_plan(self._host, Run(0, place, ""))).deep_model):
+            raise Refusal("No deep model is set up. An admin can set `LLM_DEEP_MODEL`.")
+        await self._remember(place, DEEP, True)
+        return f"Deep mode is on: your questions here go to `{name}`. Say `deep off` to end it."
+
+    async def normal(self, place: Place) -> str:
+        await self._remember(place, DEEP, None)
+        return "Deep mode is off."
+
+    async def context(self, place: Place) -> str:
+        policy = (await make_plan(self._host, Run(0, place, ""))).context
+        if await self._has_history(place):
+            where = await self._db.read(driving.get, place.conversation_id)
+            history = await self._db.read(trace.history, where.id, where.first_seq, where.reset_seq)
+            summary = ", with a summary of the older ones" if where.summary_seq else ""
+            images = min(policy.images, sum(len(message.images) for message in history))
+            size = f"about {tokens(history):,} tokens and {images} images"
+            return f"I hold {len(history)} messages of this thread{summary}: {size}."
+        count = policy.earlier_messages(place.kind)
+        age = f" from the last {policy.public_minutes} minutes" if place.kind == "channel" else ""
+        reset = " Those from before your `context reset` are left out." * (CONTEXT_FROM in place.state)
+        return (
+            f"With a new message here, I read up to {count} earlier ones{age}.{reset}"
+            f" In a thread I read up to {policy.thread_messages:,}, and the latest {policy.images} images."
+        )
+
+    async def reset(self, place: Place) -> str:
+        now = f"{time.time():.6f}"
+        if await self._has_history(place):
+            await self._forget_thread(place, read_until=now)
+            return "I will leave out all that was said in this thread so far."
+        await self._remember(place, CONTEXT_FROM, now)
+        return "For your new messages here, I will leave out all that was said so far."
+
+    async def rebuild(self, place: Place) -> str:
+        self._forget_channel(place.channel)
+        if await self._has_history(place):
+            await self._forget_thread(place, read_until="")
+            return "I will read this thread from Slack again for the next question."
+        await self._remember(place, CONTEXT_FROM, None)
+        return "I will read the recent messages from Slack again for the next question."
+
+    async def usage(self, place: Place) -> str:
+        budgets = self._host.config.get().budgets
+        rows = [
+            _usage_row("You", await self._db.read(spending.today, user_id=place.user), budgets.person),
+            _usage_row(
+                "This channel", await self._db.read(spending.today, channel=place.channel), budgets.channel
+            ),
+            _usage_row("Workspace", await self._db.read(spending.today), budgets.workspace),
+        ]
+        return "\n".join(("| Today (UTC) | Runs | Tokens | Cost |", "|---|--:|--:|--:|", *rows))
+
+    async def _remember(self, place: Place, name: str, value: object) -> None:
+        await self._db.write(state.put, state.person_in(place.user, place.channel), name, value)
+
+    async def _has_history(self, place: Place) -> bool:
+        """Outside a thread, and in one that a command has just opened, the channel is meant."""
+        return await self._db.read(runs.latest, place.conversation_id) is not None
+
+    async def _forget_thread(self, place: Place, read_until: str) -> None:
+        last = await self._db.read(runs.latest, place.conversation_id)
+        if last and last.status in runs.UNFINISHED:
+            raise Refusal("I am still at work in this thread. Wait for the answer, or say `stop` first.")
+        await self._db.write(driving.forget, place.conversation_id, read_until)
+
+
+def _usage_row(name: str, spent: spending.Spent, budget: Budget) -> str:
+    used = f"{spent.tokens:,}" + (f" of {budget.tokens:,}" if budget.tokens is not None else "")
+    cost = f"${spent.cost or 0:.2f}" if spent.cost is not None or not spent.tokens else "unknown"
+    cap = f" of ${budget.cost:g}" if budget.cost is not None else ""
+    return f"| {name} | {spent.runs} | {used} | {cost}{cap} |"

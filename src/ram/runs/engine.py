@@ -1,0 +1,89 @@
+"""The drives of this process. A wake is only a hint: the rows are the truth, and a sweep reads them."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ram.host import Host
+from ram.logs import log
+from ram.runs.drive import Drive
+from ram.runs.gate import FairGate
+from ram.runs.surface import Surface
+from ram.store import driving
+
+SWEEP_SECONDS = 1
+HAND_BACK_SECONDS = 10
+RETRY_SECONDS = (1, 2, 5, 15, 60)
+
+
+@dataclass
+class Driving:
+    task: asyncio.Task[None] = field(init=False)
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    drive: Drive | None = None
+
+
+class Engine:
+    def __init__(self, host: Host, surface: Surface) -> None:
+        self.gate = FairGate(lambda: host.config.get().max_concurrent_runs)
+        self.driving: dict[int, Driving] = {}
+        self._host = host
+        self._surface = surface
+        self._closing = False
+
+    def wake(self, conversation_ids: Iterable[int]) -> None:
+        for conversation_id in conversation_ids:
+            if conversation_id in self.driving:
+                self.driving[conversation_id].woken.set()
+            elif not self._closing:
+                entry = self.driving[conversation_id] = Driving()
+                entry.task = asyncio.create_task(self._keep_driving(conversation_id, entry))
+
+    async def sweep(self) -> None:
+        """Finds what no wake announces: work from before a restart, and questions that expire."""
+        while True:
+            self.wake([found for found in await self._host.db.read(driving.due) if found not in self.driving])
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def close(self) -> None:
+        """Hand the runs back. A model call is simply made again; a side effect gets time to finish."""
+        self._closing = True
+        await asyncio.gather(*map(self._hand_back, list(self.driving.values())))
+
+    async def _hand_back(self, entry: Driving) -> None:
+        if entry.drive:
+            held = asyncio.create_task(entry.drive.hold())
+            await asyncio.wait(
+                [held, entry.task], timeout=HAND_BACK_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+            held.cancel()
+        entry.task.cancel()
+        await asyncio.wait([entry.task])
+
+    async def _keep_driving(self, conversation_id: int, entry: Driving) -> None:
+        failures = 0
+        try:
+            while True:
+                try:
+                    await self._drive(conversation_id, entry)
+                except driving.Fenced:
+                    log.warning("conversation taken over", conversation=conversation_id)
+                    return
+                except Exception:
+                    log.exception(
+                        "drive failed; it will go on from its last step", conversation=conversation_id
+                    )
+                    await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
+                    failures += 1
+                else:
+                    if not entry.woken.is_set():  # or something came in just as it let go
+                        return
+        finally:
+            del self.driving[conversation_id]
+
+    async def _drive(self, conversation_id: int, entry: Driving) -> None:
+        entry.woken.clear()
+        if claimed := await self._host.db.write(driving.claim, conversation_id, self._host.node_id):
+            lease, work = claimed
+            entry.drive = Drive(self._host, self._surface, self.gate, lease, work, entry.woken)
+            await entry.drive.run(work)

@@ -1,0 +1,93 @@
+"""A run's history in memory, and the ordered writes that make it durable."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from ram.agent.messages import Message
+from ram.secrets import clean, clean_json
+from ram.store import trace
+from ram.store.database import Connection, Database, Operation
+from ram.store.driving import Lease
+from ram.store.runs import Loaded
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Journal:
+    """Writes gather until the next commit, so that one step costs one transaction."""
+
+    def __init__(self, db: Database, lease: Lease, loaded: Loaded) -> None:
+        self.history = loaded.history
+        self.run_id = loaded.run.id
+        self.last_seq: int = loaded.conversation.last_seq
+        self.holds_outside_text: bool = loaded.conversation.holds_outside_text
+        self._db = db
+        self._lease = lease
+        self._messages: list[Message] = []
+        self._operations: list[Operation] = []
+        self._columns: dict[str, Any] = {}
+        self._last_write: asyncio.Task[Any] | None = None
+
+    def add(self, message: Message) -> Message:
+        """The model reads the same cleaned text that is stored."""
+        self.last_seq += 1
+        calls = tuple(replace(c, name=clean(c.name), arguments=clean(c.arguments)) for c in message.calls)
+        message = replace(
+            message,
+            seq=self.last_seq,
+            text=clean(message.text),
+            calls=calls,
+            vendor=clean_json(message.vendor),
+        )
+        self.history.append(message)
+        self._messages.append(message)
+        self.holds_outside_text |= message.outside
+        self.set_conversation(last_seq=self.last_seq, holds_outside_text=self.holds_outside_text)
+        return message
+
+    def set_conversation(self, **columns: Any) -> None:
+        self._columns |= columns
+
+    def record(
+        self, operation: Callable[Concatenate[Connection, P], object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        self._operations.append(lambda conn: operation(conn, *args, **kwargs))
+
+    async def commit(
+        self, operation: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Write all that has gathered, and then `operation`."""
+        self.record(operation, *args, **kwargs)
+        result: T = await asyncio.shield(self.flush())
+        return result
+
+    def flush(self) -> asyncio.Task[Any]:
+        """If this write fails, so does every later one: the history must have no gap."""
+        previous, messages, operations, columns = (
+            self._last_write,
+            self._messages,
+            self._operations,
+            self._columns,
+        )
+        self._messages, self._operations, self._columns = [], [], {}
+
+        def apply(conn: Connection) -> Any:
+            if messages:
+                trace.add_messages(conn, self._lease.conversation_id, self.run_id, messages)
+            results = [operation(conn) for operation in operations]
+            return results[-1] if results else None
+
+        async def write() -> Any:
+            if previous:
+                await previous
+            return await self._db.write(self._lease.write, apply, **columns)
+
+        self._last_write = asyncio.create_task(write())
+        return self._last_write
+
+    async def settle(self) -> None:
+        """Save what can be saved of a run that is cut short."""
+        await asyncio.shield(asyncio.gather(self.flush(), return_exceptions=True))

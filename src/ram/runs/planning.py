@@ -1,0 +1,23 @@
+"""Works out a run's model, instructions and tools."""
+
+from ram.agent.model import Model
+from ram.agent.run import Place, Run
+from ram.host import Host, Plan
+
+DEEP = "deep"  # in the state of a person in a channel
+
+
+async def make_plan(host: Host, run: Run) -> Plan:
+    plan = Plan(host.config.get().context, deep_model=host.models.deep)
+    for planner in host.planners:
+        await planner(run, plan)
+    plan.tools = [tool for tool in plan.tools if plan.allows(tool.name)]
+    return plan
+
+
+def mode(place: Place, plan: Plan) -> str:
+    return "deep" if place.state.get(DEEP) and plan.deep_model else "normal"
+
+
+def choose_model(host: Host, place: Place, plan: Plan) -> Model:
+    return host.models.get(plan.deep_model if mode(place, plan) == "deep" else plan.model)

@@ -1,0 +1,165 @@
+"""The steps that the agent loop takes, each one durable."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import orjson
+
+from ram.agent.messages import Message, ToolCall
+from ram.agent.model import ModelError, Request
+from ram.agent.tools import Toolbox
+from ram.agent.window import Window, text_tokens, tokens
+from ram.host import Host, Plan, Refusal
+from ram.runs.fitting import Fitter
+from ram.runs.journal import Journal
+from ram.runs.model_calls import TracedCall
+from ram.runs.planning import choose_model, mode
+from ram.runs.surface import Progress, Reading, Surface
+from ram.runs.tool_calls import ToolRunner
+from ram.store import inbox, runs, spending, trace
+
+MIN_BUDGET = 100  # tokens; with less room than this, no request is worth sending
+
+
+class LimitReached(Refusal):
+    pass
+
+
+class DurableSteps:
+    """See `ram.agent.loop.Steps`."""
+
+    def __init__(
+        self,
+        host: Host,
+        surface: Surface,
+        progress: Progress,
+        journal: Journal,
+        loaded: runs.Loaded,
+        plan: Plan,
+    ) -> None:
+        self._host = host
+        self._surface = surface
+        self._progress = progress
+        self._journal = journal
+        self._run = loaded.run
+        self._plan = plan
+        self._model = choose_model(host, loaded.run.place, plan)
+        self._fitter = Fitter(journal, loaded, host.prompts, self._model, plan.context.images)
+        self._system = "\n\n".join((host.prompts.render("system"), *plan.instructions))
+        self.toolbox = Toolbox(plan.tools)
+        self.tools = ToolRunner(host, journal, loaded, self.toolbox, progress)
+        self._budget = self._model.window - text_tokens(
+            self._system + orjson.dumps(self.toolbox.schemas).decode()
+        )
+        self._thread_ts: str | None = loaded.conversation.thread_ts
+        self._read_until: str = loaded.conversation.read_until
+        self._question_seq: int = loaded.context.get("question", 0)
+        self._steps, self._tokens = loaded.steps, loaded.tokens
+        self._call: TracedCall | None = None
+        self._cut_short = False
+
+    @property
+    def history(self) -> Sequence[Message]:
+        return self._journal.history
+
+    @property
+    def written(self) -> str:
+        """The model's latest text, finished or not."""
+        return "".join(self._call.written) if self._call else ""
+
+    @property
+    def notes(self) -> list[str]:
+        return self.tools.notes + ["cut short by the model's output limit"] * self._cut_short
+
+    async def begin(self, cause: inbox.Stored) -> None:
+        """Add the question to the history, unless an earlier start did."""
+        if self._question_seq:
+            return
+        self._question_seq = await self._read(cause, self._plan.notes)
+        if given := cause.data.get("calls"):
+            calls = (
+                ToolCall(
+                    f"ram_{self._run.id}_{n}", call["name"], json.dumps(call["arguments"], ensure_ascii=False)
+                )
+                for n, call in enumerate(given)
+            )
+            self._journal.add(Message("assistant", calls=tuple(calls)))
+        self._record_context(None, [])  # in the same commit as the question, which it marks as read
+
+    async def use_tool(self, call: ToolCall) -> None:
+        await self.tools.use(call)
+
+    async def take_new_messages(self) -> None:
+        if self.history[-1].role != "tool":
+            return
+        for event in await self._host.db.read(inbox.pending, self._run.place.conversation_id):
+            if event.kind == "message":
+                await self._read(event, ())
+                await self._journal.commit(inbox.decide, event.id, "merged", self._run.id)
+
+    async def check_limits(self) -> None:
+        config, place = self._host.config.get(), self._run.place
+        if self._steps >= config.max_steps:
+            raise LimitReached(f"I reached the limit of {config.max_steps} steps. Say “continue” to go on.")
+        if self._tokens >= config.max_run_tokens:
+            raise LimitReached(
+                f"I reached the limit of {config.max_run_tokens:,} tokens. Say “continue” to go on."
+            )
+        if any(spending.is_set(budget) for _, budget in config.budgets) and (
+            reason := await self._host.db.read(
+                spending.over_budget, config.budgets, place.user, place.channel
+            )
+        ):
+            raise LimitReached(reason)
+
+    async def ask_model(self) -> None:
+        """The real window may be far below the configured one, so shrink until the request fits."""
+        while True:
+            try:
+                return await self._ask()
+            except ModelError as error:
+                self._budget = min(self._budget, tokens(self.history)) // 2
+                if error.kind != "overflow" or self._budget < MIN_BUDGET:
+                    raise
+
+    async def _ask(self) -> None:
+        window = await self._fitter.fit(max(self._budget, MIN_BUDGET), self._question_seq)
+        messages = window.apply(self.history)
+        if any(not image.data for message in messages for image in message.images):
+            messages = await self._host.db.read(trace.with_images, messages)
+        self._record_context(window, messages)
+        request = Request(self._system, messages, self.toolbox.schemas)
+        self._call = TracedCall(self._journal, request, asdict(window), self._progress)
+        reply = await self._call.make(self._model)
+        self._steps += 1
+        self._tokens += reply.usage.input + reply.usage.output
+        self._cut_short = reply.finish == "length"
+
+    async def _read(self, event: inbox.Stored, notes: Sequence[str]) -> int:
+        place, policy = self._run.place, self._plan.context
+        workspace = self._host.workspace(place.conversation_id)
+        reading = Reading(
+            place, self._thread_ts, self._read_until, event, policy, self._model.sees_images, workspace
+        )
+        (*earlier, last), self._read_until = await self._surface.read(reading)
+        for message in (*earlier, replace(last, text="\n\n".join((*notes, last.text)))):
+            self._journal.add(message)
+        if self._read_until:
+            self._journal.set_conversation(read_until=self._read_until)
+        return self._journal.last_seq
+
+    def _record_context(self, window: Window | None, messages: Sequence[Message]) -> None:
+        context = {
+            "question": self._question_seq,
+            "mode": mode(self._run.place, self._plan),
+            "messages": len(messages),
+            "images": sum(len(message.images) for message in messages),
+            "estimated_tokens": tokens(messages),
+            "tools": [schema["name"] for schema in self.toolbox.schemas],
+        }
+        if window:
+            context |= {"first": window.first, "last": window.last, "summary": window.summary}
+        self._journal.record(
+            runs.change, self._run.id, context=context, agent=self._plan.agent, model=self._model.name
+        )

@@ -1,0 +1,117 @@
+"""Runs a tool call once: intent, effect, result, with a commit before the effect and after it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from ram.agent.messages import Message, ToolCall
+from ram.agent.tools import Context, Result, Toolbox, ToolError, parse_arguments
+from ram.host import Host
+from ram.runs.journal import Journal
+from ram.runs.surface import Progress
+from ram.runs.tool_context import ToolContext
+from ram.store import runs, trace
+
+LABEL_LENGTH = 80
+
+
+@dataclass
+class _Step:
+    id: int
+    name: str
+    arguments: str
+    status: str
+
+
+class ToolRunner:
+    def __init__(
+        self, host: Host, journal: Journal, loaded: runs.Loaded, toolbox: Toolbox, progress: Progress
+    ) -> None:
+        self._host = host
+        self._journal = journal
+        self._run = loaded.run
+        self._toolbox = toolbox
+        self._progress = progress
+        self._steps = {
+            (r.asked_seq, r.call_id): _Step(r.id, r.name, r.arguments, r.status) for r in loaded.tool_calls
+        }
+        self._unrepeatable = asyncio.Lock()  # such calls run alone, so one lock covers them
+
+    @property
+    def notes(self) -> list[str]:
+        """For the answer's footer."""
+        names = [step.name for step in self._steps.values()]
+        used = (name if (n := names.count(name)) == 1 else f"{name} ×{n}" for name in dict.fromkeys(names))
+        unknown = (f"{step.name} was interrupted: outcome unknown" for step in self._interrupted())
+        return [", ".join(used), *unknown] if names else []
+
+    async def hold(self) -> None:
+        """Let a call that must not be cut short finish, and start no other."""
+        await self._unrepeatable.acquire()
+
+    async def use(self, call: ToolCall) -> None:
+        if self._toolbox.may_repeat(call):
+            return await self._use(call)
+        async with self._unrepeatable:
+            return await self._use(call)
+
+    async def _use(self, call: ToolCall) -> None:
+        asked_seq = next(m.seq for m in reversed(self._journal.history) if m.role == "assistant")
+        step = self._steps.get((asked_seq, call.id))
+        if step and step.status == "running" and not self._toolbox.may_repeat(call):
+            result = Result(self._host.prompts.render("interrupted"), outside=False)
+            return await self._finish(step, call, result, "interrupted")
+        step = await self._begin(step, call, asked_seq)
+        self._progress.tool_started(step.id, " · ".join(filter(None, (call.name, _label(call)))))
+        ctx = ToolContext(self._host, self._journal, self._run, step.id)
+        result = await self._refuse_blind_repeat(call, ctx) or await self._toolbox.call(call, ctx)
+        self._progress.tool_finished(step.id, result.failed)
+        return await self._finish(step, call, result, "error" if result.failed else "ok")
+
+    async def _begin(self, step: _Step | None, call: ToolCall, asked_seq: int) -> _Step:
+        if step:
+            await self._journal.commit(trace.set_tool_call, step.id, "running")
+            return step
+        step = self._steps[asked_seq, call.id] = _Step(0, call.name, call.arguments, "running")
+        self._journal.record(runs.change, self._run.id, tool_calls=len(self._steps))
+        columns = {"asked_seq": asked_seq, "call_id": call.id, "label": _label(call)}
+        step.id = await self._journal.commit(
+            trace.begin_tool_call, self._run.id, call.name, call.arguments, **columns
+        )
+        return step
+
+    async def _refuse_blind_repeat(self, call: ToolCall, ctx: Context) -> Result | None:
+        """The model was told not to repeat an interrupted call, but no guard relies on that."""
+        if any((step.name, step.arguments) == (call.name, call.arguments) for step in self._interrupted()):
+            title = "I was restarted during this step, so it may have happened already. Run it again?"
+            try:
+                await ctx.approve(title, f"{call.name} {call.arguments}", by="asker")
+            except ToolError as error:
+                return Result(str(error), failed=True, outside=False)
+        return None
+
+    async def _finish(self, step: _Step, call: ToolCall, result: Result, status: str) -> None:
+        step.status = status
+        text = result.text or "(no output)"
+        message = self._journal.add(
+            Message(
+                "tool",
+                text,
+                call_id=call.id,
+                outside=result.outside,
+                pinned=result.pinned,
+                final=result.final,
+            )
+        )
+        await self._journal.commit(
+            trace.set_tool_call, step.id, status, details=result.details, result_seq=message.seq
+        )
+
+    def _interrupted(self) -> list[_Step]:
+        return [step for step in self._steps.values() if step.status == "interrupted"]
+
+
+def _label(call: ToolCall) -> str:
+    """The call's first plain argument, which is nearly always the telling one."""
+    values = (value for value in (parse_arguments(call) or {}).values() if isinstance(value, str | int))
+    label = " ".join(str(next(values, ""))[: 4 * LABEL_LENGTH].split())
+    return label if len(label) <= LABEL_LENGTH else f"{label[: LABEL_LENGTH - 1]}…"

@@ -1,0 +1,81 @@
+"""What a tool can do in its run: ask people, and send files."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ram.agent.messages import Message
+from ram.agent.run import Run
+from ram.agent.tools import ToolError, Waiting
+from ram.host import Host
+from ram.runs.journal import Journal
+from ram.store import asks, outbox
+from ram.store.asks import APPROVE, APPROVE_THREAD, DENY, Ask
+
+MAX_CARD_BYTES = 9000  # what one Slack message shows whole
+MAX_OPTIONS = 20
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """See `ram.agent.tools.Context`."""
+
+    _host: Host
+    _journal: Journal
+    run: Run
+    step_id: int
+
+    @property
+    def history(self) -> Sequence[Message]:
+        return self._journal.history
+
+    @property
+    def holds_outside_text(self) -> bool:
+        return self._journal.holds_outside_text
+
+    @property
+    def workspace(self) -> Path:
+        return self._host.workspace(self.run.place.conversation_id)
+
+    async def ask(self, question: str, options: Sequence[str] = ()) -> str:
+        choices = list(dict.fromkeys(filter(None, map(str.strip, options))))
+        if len(choices) > MAX_OPTIONS or not question.strip():
+            raise ToolError(f"Ask a question, with at most {MAX_OPTIONS} options.")
+        return await self._wait_for(Ask("question", question, choices, self.run.place.user))
+
+    async def approve(
+        self, title: str, detail: str, *, by: Literal["admin", "asker"], grant: str = "", once: bool = True
+    ) -> None:
+        options = [APPROVE, APPROVE_THREAD, DENY] if grant and once else [APPROVE, DENY]
+        asker = self.run.place.user if by == "asker" else ""
+        if await self._wait_for(Ask("approval", title, options, asker, _visible(detail), grant)) == DENY:
+            raise ToolError("The request was denied. Do not try another way round; tell the person.")
+
+    async def send_file(self, name: str, content: bytes) -> None:
+        await self._journal.commit(outbox.upload, self.run.place.conversation_id, name, content, self.run.id)
+
+    async def _wait_for(self, request: Ask) -> str:
+        shown = "".join((request.title, request.detail, *request.options))
+        if len(shown.encode(errors="replace")) > MAX_CARD_BYTES:
+            raise ToolError(
+                f"This is too long to show to a person (over {MAX_CARD_BYTES} bytes). Shorten it."
+            )
+        timeout = self._host.config.get().ask_timeout_seconds
+        where = self.run.place.conversation_id, self.run.id, self.step_id
+        row = await self._journal.commit(asks.raise_or_recall, *where, request, timeout)
+        if row.status == "open":
+            raise Waiting
+        if row.status != "answered":
+            raise ToolError(
+                f"Nobody answered (the request is {row.status}). Tell the person; do not ask again."
+            )
+        return str(row.answer)
+
+
+def _visible(text: str) -> str:
+    """Spell out the control characters that could make a command look like another."""
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") and c not in "\n\t" else c for c in text
+    )

@@ -1,0 +1,1 @@
+"""Taking events, reading threads and showing runs: the only place with Slack's SDK."""

@@ -1,0 +1,138 @@
+"""Slack's Web API, with its failures sorted by what may be done about them."""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from ram import net
+from ram.agent.messages import Json
+from ram.slack.limits import Limit
+
+TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
+RETRY_SECONDS = (0.5, 1, 2, 5, 10, 30)
+UNSURE_CODES = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+JSON_METHODS = ("chat.", "agents.")
+
+
+class SlackError(Exception):
+    def __init__(self, code: str) -> None:
+        super().__init__(code)
+        self.code = code
+
+
+class Refused(SlackError):
+    """Slack said no, and will again."""
+
+
+class Throttled(SlackError):
+    """It did not happen, and may be sent again later."""
+
+
+class Unsure(SlackError):
+    """It may or may not have happened."""
+
+
+def backoff(attempt: int) -> float:
+    return RETRY_SECONDS[min(attempt, len(RETRY_SECONDS) - 1)]
+
+
+class Api:
+    def __init__(self, base_url: str, token: str) -> None:
+        self.reachable = True
+        tls = net.ssl_context() if base_url.startswith("https:") else True
+        connector = aiohttp.TCPConnector(ssl=tls, keepalive_timeout=50)
+        self.session = aiohttp.ClientSession(
+            connector=connector, timeout=TIMEOUT, cookie_jar=aiohttp.DummyCookieJar()
+        )
+        # The SDK's own retry would post twice when a connection breaks after Slack took the post.
+        self.client = AsyncWebClient(token, base_url=base_url, session=self.session, retry_handlers=[])
+        self.client.proxy = net.proxy_for(base_url)  # the SDK does not read NO_PROXY
+        self._limits: dict[str, dict[str, Limit]] = defaultdict(dict)
+
+    def limit(self, method: str, channel: str = "") -> Limit:
+        """Posting is limited for each channel, everything else for the workspace."""
+        limits, key = self._limits[method], channel if method == "chat.postMessage" else ""
+        return limits.get(key) or limits.setdefault(key, Limit(method))
+
+    async def call(self, method: str, **arguments: Any) -> Json:
+        """One try."""
+        limit = self.limit(method, arguments.get("channel", ""))
+        if limit.closed_for() > 0:
+            raise Throttled("ratelimited")
+        limit.spend()
+        given = {name: value for name, value in arguments.items() if value is not None}
+        body: Json = {"json" if method.startswith(JSON_METHODS) else "data": given}
+        try:
+            response = await self.client.api_call(method, **body)
+        except SlackApiError as error:
+            raise self._sort(error, limit) from None
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            self.reachable = False
+            raise Unsure(type(error).__name__) from None
+        self.reachable = True
+        if not isinstance(response.data, dict):
+            raise Unsure("not JSON")
+        return response.data
+
+    async def patiently(self, method: str, **arguments: Any) -> Json:
+        """Wait out rate limits. Those who wait go one at a time, in order."""
+        limit = self.limit(method, arguments.get("channel", ""))
+        if not limit.queue.locked():
+            try:
+                return await self.call(method, **arguments)
+            except Throttled:
+                pass
+        async with limit.queue:
+            while True:
+                await asyncio.sleep(limit.closed_for())
+                try:
+                    return await self.call(method, **arguments)
+                except Throttled:
+                    continue
+
+    async def persistently(self, method: str, *, tries: int | None = None, **arguments: Any) -> Json:
+        """Also try again when the outcome is unknown: only for what may safely happen twice."""
+        for attempt in itertools.count():
+            try:
+                return await self.patiently(method, **arguments)
+            except Unsure:
+                if attempt + 1 == tries:
+                    raise
+                await asyncio.sleep(backoff(attempt))
+        raise AssertionError
+
+    async def pages(
+        self, method: str, key: str, *, tries: int | None = 3, **arguments: Any
+    ) -> AsyncIterator[Any]:
+        """Each item of a list. A short page is not the end; only an empty cursor is."""
+        cursor = None
+        while True:
+            page = await self.persistently(method, tries=tries, cursor=cursor, **arguments)
+            for item in page.get(key) or ():
+                yield item
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+
+    async def close(self) -> None:
+        await self.session.close()
+
+    def _sort(self, error: SlackApiError, limit: Limit) -> SlackError:
+        response = error.response
+        data = getattr(response, "data", None)
+        code = data.get("error") if isinstance(data, dict) else None
+        status = getattr(response, "status_code", None) or response.status
+        if status == 429 or code in ("ratelimited", "rate_limited"):
+            seconds = str(response.headers.get("Retry-After", "1"))
+            limit.close_until(time.monotonic() + (int(seconds) if seconds.isdigit() else 1))
+            return Throttled("ratelimited")
+        if not code or code in UNSURE_CODES or status >= 500:
+            return Unsure(code or f"HTTP {status}")
+        self.reachable = code not in ("invalid_auth", "token_revoked", "account_inactive")
+        return Refused(code)

@@ -1,0 +1,121 @@
+"""The Block Kit of Ram's messages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from ram.agent.messages import Json
+from ram.slack.markdown import INVISIBLE, defuse
+from ram.store.outbox import Outgoing
+
+LIVE = "live"  # the marker of a message that is not final
+PREFIX = "ram:"
+NOTIFICATION_CHARACTERS = 300
+BUTTON_CHARACTERS = 75
+STYLES = {"Approve": "primary", "Deny": "danger"}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One message. Its marker travels twice, as Slack may drop metadata without a word."""
+
+    marker: str
+    markdown: str  # already defused
+    footer: str = ""
+    extra: Sequence[Json] = ()  # between the text and the footer
+    last: Sequence[Json] = ()
+    run_id: int | None = None
+    notify: str = ""  # pings that Ram itself means
+    as_plain_text: bool = False
+
+    @property
+    def tail(self) -> list[Json]:
+        footer = {
+            "type": "context",
+            "block_id": PREFIX + self.marker,
+            "elements": [_plain(self.footer or INVISIBLE)],
+        }
+        return [*self.extra, footer, *self.last]
+
+    @property
+    def metadata(self) -> Json:
+        payload = {"marker": self.marker} | ({"run_id": self.run_id} if self.run_id else {})
+        return {"event_type": "ram_message", "event_payload": payload}
+
+    @property
+    def content(self) -> Json:
+        """The arguments that posting and editing share."""
+        body: Json = {"type": "markdown", "text": self.markdown}
+        if self.as_plain_text:
+            body = {"type": "section", "text": _plain(self.markdown)}
+        summary = escape(defuse(self.markdown[:NOTIFICATION_CHARACTERS] or self.footer), quote=False)
+        blocks = [body, *self.tail] if self.markdown else self.tail
+        return {"text": f"{self.notify} {summary}".strip(), "blocks": blocks, "metadata": self.metadata}
+
+
+def marker_of(message: Json) -> str | None:
+    for block in message.get("blocks") or ():
+        if block.get("block_id", "").startswith(PREFIX):
+            return str(block["block_id"].removeprefix(PREFIX))
+    marker: str | None = ((message.get("metadata") or {}).get("event_payload") or {}).get("marker")
+    return marker
+
+
+def footer(message: Outgoing) -> str:
+    if (seconds := message.data.get("seconds")) is None:
+        return ""
+    took = f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+    return defuse(" · ".join((*message.data["notes"], took)))
+
+
+def stop_button(conversation_id: int) -> Json:
+    return {"type": "actions", "elements": [_button("Stop", "stop", str(conversation_id))]}
+
+
+def thumbs(run_id: int) -> Json:
+    buttons = {
+        "type": "feedback_buttons",
+        "action_id": "feedback",
+        "positive_button": {"text": _plain("👍"), "value": f"{run_id}:1"},
+        "negative_button": {"text": _plain("👎"), "value": f"{run_id}:-1"},
+    }
+    return {"type": "context_actions", "elements": [buttons]}
+
+
+def card(message: Outgoing, *, intro: str = "", notify: Sequence[str] = (), answered_by: str = "") -> Draft:
+    """A question or an approval: with buttons while it is open, and its outcome afterwards."""
+    data, extra, text = message.data, [], intro + message.text
+    pings = " ".join(f"<@{user_id}>" for user_id in notify)
+    if data["detail"]:  # in rich text nothing is parsed, so this is exactly what will run
+        code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": data["detail"]}]}
+        extra.append({"type": "rich_text", "elements": [code]})
+    if data["status"] != "open":
+        outcome = {
+            "answered": f"{answered_by}: {data['answer'][:200]}",
+            "expired": "This expired without an answer. Ask me again if it is still needed.",
+            "withdrawn": "Withdrawn: this needs no answer any more.",
+        }
+        return Draft(message.marker, defuse(text), defuse(outcome[data["status"]]), extra)
+    options = data["options"]
+    if any(len(option) > BUTTON_CHARACTERS for option in options):
+        text += "".join(f"\n- {option}" for option in options)
+    if pings:
+        extra.append({"type": "section", "text": {"type": "mrkdwn", "text": pings, "verbatim": True}})
+    if options:
+        buttons = [_button(option, f"answer_{n}", f"{data['key']}:{n}") for n, option in enumerate(options)]
+        extra.append({"type": "actions", "elements": buttons})
+    hint = "The person who asked, or an admin, decides." if data["asker"] else "An admin decides."
+    if data["type"] == "question":
+        hint = "Press a button, or reply in this thread." if options else "Reply in this thread."
+    return Draft(message.marker, defuse(text), hint, extra, notify=pings)
+
+
+def _plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text[:3000]}
+
+
+def _button(label: str, action_id: str, value: str) -> Json:
+    shown = defuse(label)
+    shown = shown if len(shown) <= BUTTON_CHARACTERS else f"{shown[: BUTTON_CHARACTERS - 1]}…"
+    style = {"style": STYLES[label]} if label in STYLES else {}
+    return {"type": "button", "text": _plain(shown), "action_id": action_id, "value": value} | style

@@ -1,0 +1,60 @@
+"""Lets the model read further back in the channel that it was called in, and in no other."""
+
+import time
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from ram.agent.messages import Json
+from ram.agent.tools import Context, Tool, ToolError, tool
+from ram.agent.window import clipped
+from ram.slack.api import Api, SlackError
+from ram.slack.posts import SPOKEN, parse
+from ram.slack.reading import Reader
+from ram.slack.team import Team
+
+MAX_MESSAGES = 1000
+MAX_THREADS = 15
+MAX_CHARACTERS = 80_000
+MESSAGE_CHARACTERS = 2000
+
+
+def channel_tool(api: Api, team: Team, reader: Reader) -> Tool:
+    @tool(read_only=True)
+    async def read_channel(ctx: Context, hours: Annotated[float, Field(gt=0)] = 24) -> str:
+        """Read this channel's messages and threads of the last hours."""
+        place = ctx.run.place
+        try:
+            messages, notes = await _history(api, place.channel, max(0, time.time() - hours * 3600))
+            zone = ZoneInfo((await team.person(place.user)).timezone)
+        except SlackError as error:
+            raise ToolError(f"Slack answered {error.code}. Ram must be a member of this channel.") from None
+        posts = [parse(message) for message in messages if message.get("subtype") in SPOKEN]
+        lines = (
+            "  ↳ " * (post.thread_ts not in ("", post.ts)) + clipped(line, MESSAGE_CHARACTERS)
+            for post, line in zip(posts, await reader.transcript(posts, zone), strict=True)
+        )
+        return clipped("\n".join((*lines, *notes)), MAX_CHARACTERS) or "Nothing was said in that time."
+
+    return read_channel
+
+
+async def _history(api: Api, channel: str, oldest: float) -> tuple[list[Json], list[str]]:
+    """Oldest first, with each thread's replies under its first message."""
+    roots, notes = {}, []
+    async for message in api.pages(
+        "conversations.history", "messages", channel=channel, oldest=f"{oldest:.6f}", limit=500
+    ):
+        roots[message["ts"]] = message
+        if len(roots) == MAX_MESSAGES:
+            notes.append(f"[Only the latest {MAX_MESSAGES} messages were read.]")
+            break
+    threaded = sorted(ts for ts, message in roots.items() if message.get("reply_count"))
+    if len(threaded) > MAX_THREADS:
+        notes.append(f"[Only the replies in the latest {MAX_THREADS} of {len(threaded)} threads were read.]")
+    found = {(ts, ts): message for ts, message in roots.items()}
+    for ts in threaded[-MAX_THREADS:]:
+        async for reply in api.pages("conversations.replies", "messages", channel=channel, ts=ts, limit=1000):
+            found[ts, reply["ts"]] = reply
+    return [found[key] for key in sorted(found)], notes

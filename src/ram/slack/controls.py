@@ -1,0 +1,101 @@
+"""Buttons, Slack's own Stop, and slash commands. Each is checked like a message."""
+
+import asyncio
+import contextlib
+
+import aiohttp
+from yarl import URL
+
+from ram import net
+from ram.agent.messages import Json
+from ram.agent.run import Place
+from ram.host import Host
+from ram.runs.commands import run_command
+from ram.secrets import clean
+from ram.slack import markdown
+from ram.slack.blocks import Draft
+from ram.slack.files import is_slack
+from ram.slack.intake import whisper
+from ram.slack.posts import plain
+from ram.slack.workspace import Workspace
+from ram.store import accepting, inbox, state
+
+ACK_SECONDS = 2  # a slower command answers through its response URL
+MAX_RESPONSES = 5  # what one response URL takes
+
+
+class Controls:
+    def __init__(self, host: Host, slack: Workspace) -> None:
+        self._host = host
+        self._slack = slack
+        self._later: set[asyncio.Task[None]] = set()
+
+    async def click(self, body: Json) -> None:
+        user_id, channel, action = body["user"]["id"], body["channel"]["id"], body["actions"][0]
+        if reason := await self._slack.team.refusal(user_id, channel) or await self._press(user_id, action):
+            await whisper(
+                self._slack, channel, (body.get("message") or {}).get("thread_ts", ""), user_id, reason
+            )
+
+    async def native_stop(self, event: Json) -> None:
+        user_id, channel, thread_ts = event["user"], event["channel"], event["thread_ts"]
+        if not (where := await self._host.db.read(inbox.conversation_at, channel, thread_ts)):
+            return
+        if reason := await self._slack.team.refusal(user_id, channel) or await self._stop(
+            where.id, user_id, event["event_ts"]
+        ):
+            await whisper(self._slack, channel, thread_ts, user_id, reason)
+
+    async def slash(self, body: Json) -> Json | None:
+        """The reply, if it is ready in time for the acknowledgement."""
+        work = asyncio.create_task(self._command(body))
+        await asyncio.wait([work], timeout=ACK_SECONDS)
+        if work.done() and len(work.result()) == 1:
+            return work.result()[0]
+        task = asyncio.create_task(self._respond(body["response_url"], work))
+        self._later.add(task)
+        task.add_done_callback(self._later.discard)
+        return None
+
+    async def _press(self, user_id: str, action: Json) -> str | None:
+        numbers = [
+            int(part) for part in action.get("value", "").split(":") if part.removeprefix("-").isdecimal()
+        ]
+        match action["action_id"].partition("_")[0], numbers:
+            case "stop", [conversation_id]:
+                return await self._stop(conversation_id, user_id, action["action_ts"])
+            case "answer", [ask_id, index]:
+                is_admin = (await self._slack.team.person(user_id)).admin
+                return await self._host.db.write(accepting.choice, ask_id, index, user_id, is_admin)
+            case "feedback", [run_id, (1 | -1) as score]:
+                await self._host.db.write(accepting.rating, run_id, user_id, score)
+        return None
+
+    async def _stop(self, conversation_id: int, user_id: str, ts: str) -> str | None:
+        who = await self._slack.team.person(user_id)
+        order = inbox.Event(
+            f"stop:{conversation_id}:{user_id}:{ts}", user_id, "stop", "stop", data={"name": who.name}
+        )
+        return await self._host.db.write(accepting.stop, conversation_id, order, who.admin)
+
+    async def _command(self, body: Json) -> list[Json]:
+        team, user_id, channel = self._slack.team, body["user_id"], body["channel_id"]
+        if not (reply := await team.refusal(user_id, channel)):
+            stored = await self._host.db.read(state.of_place, user_id, channel, 0)
+            place = Place(user_id, channel, await team.channel_kind(channel), state=stored)
+            reply = await run_command(self._host, place, plain(body.get("text") or "", team.name))
+        parts = markdown.split(markdown.defuse(clean(reply)))
+        if len(parts) > MAX_RESPONSES:
+            parts[MAX_RESPONSES - 1 :] = [
+                "The rest is too long for a slash command. Mention me with it instead."
+            ]
+        return [
+            {"text": Draft("", part).content["text"], "blocks": [{"type": "markdown", "text": part}]}
+            for part in parts
+        ]
+
+    async def _respond(self, url: str, work: asyncio.Task[list[Json]]) -> None:
+        api = self._slack.api
+        for reply in await work if is_slack(api, URL(url)) else ():
+            with contextlib.suppress(aiohttp.ClientError, TimeoutError):
+                (await api.session.post(url, json=reply, proxy=net.proxy_for(url))).release()

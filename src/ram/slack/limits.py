@@ -1,0 +1,48 @@
+"""Slack's rate limits. Ram keeps count only to skip what is optional: an answer never waits for the count."""
+
+import asyncio
+import time
+
+TIER_2, TIER_3, TIER_4 = 20, 50, 100  # calls a minute
+PER_MINUTE = {"chat.startStream": TIER_2, "chat.appendStream": TIER_4, "users.info": TIER_4}
+BURST_SHARE = 0.4  # the rest trickles in, so that no minute ever holds more than the tier
+POSTS_BURST, POSTS_PER_SECOND = 4, 1.0  # in one channel
+ABSENT_SECONDS = 3600
+
+
+class Limit:
+    def __init__(self, method: str) -> None:
+        self.queue = asyncio.Lock()
+        per_minute = PER_MINUTE.get(method, TIER_3)
+        self._burst, self._rate = per_minute * BURST_SHARE, per_minute * (1 - BURST_SHARE) / 60
+        if method == "chat.postMessage":
+            self._burst, self._rate = POSTS_BURST, POSTS_PER_SECOND
+        self._spare = self._burst
+        self._counted_at = time.monotonic()
+        self._closed_until = self._absent_until = 0.0
+
+    @property
+    def absent(self) -> bool:
+        return time.monotonic() < self._absent_until
+
+    def has_spare(self, calls: float = 1) -> bool:
+        return not (self.absent or self.closed_for() or self.queue.locked()) and self._refill() >= calls
+
+    def spend(self) -> None:
+        self._spare = max(0, self._refill() - 1)
+
+    def closed_for(self) -> float:
+        return max(0, self._closed_until - time.monotonic())
+
+    def close_until(self, moment: float) -> None:
+        self._closed_until = max(self._closed_until, moment)
+
+    def mark_absent(self) -> None:
+        """The workspace lacks this feature. It is tried again later, as an admin may switch it on."""
+        self._absent_until = time.monotonic() + ABSENT_SECONDS
+
+    def _refill(self) -> float:
+        now = time.monotonic()
+        self._spare = min(self._burst, self._spare + (now - self._counted_at) * self._rate)
+        self._counted_at = now
+        return self._spare

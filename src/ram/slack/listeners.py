@@ -1,0 +1,68 @@
+"""The bolt app. A listener returns once its work is committed, and only then is Slack acknowledged."""
+
+import logging
+import re
+from collections.abc import Callable
+
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from ram.agent.messages import Json
+from ram.logs import log
+from ram.slack.controls import Controls
+from ram.slack.intake import Intake
+from ram.slack.workspace import Workspace
+
+ANYTHING = re.compile("")
+
+
+def bolt_app(
+    slack: Workspace, intake: Intake, controls: Controls, signing_secret: str, on_failure: Callable[[], None]
+) -> AsyncApp:
+    me = slack.team.me
+    known = AuthorizeResult(
+        enterprise_id=me.enterprise_id, team_id=me.team_id, bot_id=me.bot_id, bot_user_id=me.user_id
+    )
+
+    # Left to itself bolt calls auth.test, and acknowledges the event unread if that fails.
+    async def authorize() -> AuthorizeResult:
+        return known
+
+    logger = logging.getLogger("slack_bolt")
+    logger.setLevel(logging.ERROR)
+    app = AsyncApp(
+        name="ram",
+        logger=logger,
+        client=slack.api.client,
+        authorize=authorize,
+        signing_secret=signing_secret,
+        process_before_response=True,
+    )
+
+    @app.event(re.compile("^(message|app_mention)$"))
+    async def message(event: Json) -> None:
+        await intake.event(event)
+
+    @app.event("agent_session_stopped")
+    async def stopped(event: Json) -> None:
+        await controls.native_stop(event)
+
+    @app.event(ANYTHING)
+    async def other_event() -> None:
+        """Acknowledged, or Slack would send it again."""
+
+    @app.action(ANYTHING)
+    async def click(ack: AsyncAck, body: Json) -> None:
+        await controls.click(body)
+        await ack()
+
+    @app.command(ANYTHING)
+    async def command(ack: AsyncAck, body: Json) -> None:
+        await ack(**(await controls.slash(body) or {}))
+
+    @app.error
+    async def failed(error: Exception) -> None:
+        log.error("event not taken; Slack will send it again", exc_info=error)
+        on_failure()
+
+    return app

@@ -1,0 +1,135 @@
+"""The latest messages of channels and threads, kept current by events and held in memory only.
+
+This saves a history call before each answer. It relies on seeing every event, so it is emptied
+when the connection breaks, and it is off where replicas share the events between them.
+"""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from ram.slack.api import Api
+from ram.slack.posts import SPOKEN, Post, parse
+from ram.store import threads
+from ram.store.database import Database
+
+MAX_FEEDS = 1000
+FEED_POSTS = 100
+ANSWER_CHARACTERS = 2000
+BEGINNING = "0"
+
+
+@dataclass
+class _Feed:
+    posts: dict[str, Post] = field(default_factory=dict)
+    complete_after: str | None = None  # every later message is here, but for Ram's own in a thread
+    speakers: set[str] = field(default_factory=set)
+    knows_all_speakers: bool = False
+    answers: dict[str, str] = field(default_factory=dict)  # Ram's latest, under each message of a channel
+    filling: asyncio.Task[None] | None = None
+
+    def add(self, post: Post) -> None:
+        self.posts[post.ts] = post
+        if not post.bot_id:
+            self.speakers.add(post.user)
+        if len(self.posts) > FEED_POSTS:
+            oldest = min(self.posts)
+            del self.posts[oldest]
+            self.answers.pop(oldest, None)
+            self.complete_after = self.complete_after and max(self.complete_after, oldest)
+
+
+class Recent:
+    def __init__(self, api: Api, db: Database, *, sees_every_event: bool) -> None:
+        self._api = api
+        self._db = db
+        self._capacity = MAX_FEEDS if sees_every_event else 0
+        self._feeds: OrderedDict[tuple[str, str], _Feed] = OrderedDict()
+
+    def saw(self, channel: str, post: Post) -> None:
+        if post.thread_ts in ("", post.ts):
+            self._feed(channel).add(post)
+        if feed := self._feeds.get((channel, post.thread_ts or post.ts)):
+            feed.add(post)
+
+    def saw_thread_open(self, channel: str, root: Post) -> None:
+        """A message that is new has no replies yet, so its thread is known in full."""
+        if (channel, root.ts) not in self._feeds:
+            feed = self._feed(channel, root.ts)
+            feed.complete_after, feed.knows_all_speakers = BEGINNING, True
+            feed.add(root)
+
+    def saw_change(self, channel: str, ts: str, thread_ts: str, post: Post | None) -> None:
+        for key in ((channel, ""), (channel, thread_ts or ts)):
+            if (feed := self._feeds.get(key)) and feed.posts.pop(ts, None) and post:
+                feed.add(post)
+
+    def saw_answer(self, channel: str, thread_ts: str, text: str) -> None:
+        if (feed := self._feeds.get((channel, ""))) and thread_ts in feed.posts:
+            feed.answers[thread_ts] = text[:ANSWER_CHARACTERS]
+
+    def find(self, channel: str, thread_ts: str, ts: str) -> Post | None:
+        feed = self._feeds.get((channel, "" if thread_ts == ts else thread_ts))
+        return feed.posts.get(ts) if feed else None
+
+    def forget(self, channel: str | None = None) -> None:
+        for key in [key for key in self._feeds if channel in (None, key[0])]:
+            del self._feeds[key]
+
+    async def channel(self, channel: str, before: str, count: int) -> list[tuple[Post, str]]:
+        """The latest top-level messages, each with Ram's last answer under it."""
+        feed = self._feed(channel)
+        if feed.complete_after is None:
+            if feed.filling is None or feed.filling.done():
+                feed.filling = asyncio.create_task(self._fill(channel, feed, count))
+            await asyncio.shield(feed.filling)
+        earlier = sorted(ts for ts in feed.posts if ts < before)[-count:]
+        return [(feed.posts[ts], feed.answers.get(ts, "")) for ts in earlier]
+
+    async def thread(self, channel: str, ts: str, after: str) -> list[Post]:
+        """Oldest first. With no `after`, the whole thread from Slack, Ram's own messages too."""
+        feed = self._feed(channel, ts)
+        if after and feed.complete_after and feed.complete_after <= after:
+            return [feed.posts[key] for key in sorted(feed.posts) if key > after]
+        pages = self._api.pages(
+            "conversations.replies", "messages", channel=channel, ts=ts, oldest=after or None, limit=1000
+        )
+        found = {m["ts"]: parse(m) async for m in pages if m.get("subtype") in SPOKEN and m["ts"] > after}
+        found |= {key: post for key, post in feed.posts.items() if key > after}  # came meanwhile
+        feed.complete_after, feed.knows_all_speakers = (
+            after or BEGINNING,
+            feed.knows_all_speakers or not after,
+        )
+        posts = [found[key] for key in sorted(found)]
+        for post in posts:
+            feed.add(post)
+        return posts
+
+    async def speakers(self, channel: str, ts: str) -> set[str]:
+        if (feed := self._feed(channel, ts)).knows_all_speakers:
+            return feed.speakers
+        return {post.user for post in await self.thread(channel, ts, "") if not post.bot_id}
+
+    async def _fill(self, channel: str, feed: _Feed, count: int) -> None:
+        """One try for each page: earlier messages are not worth making the answer wait."""
+        cursor = None
+        while True:
+            page = await self._api.call(
+                "conversations.history", channel=channel, limit=FEED_POSTS, cursor=cursor
+            )
+            for message in page.get("messages") or ():
+                if message.get("subtype") in SPOKEN and message["ts"] not in feed.posts:
+                    feed.add(parse(message))
+            cursor = (page.get("response_metadata") or {}).get("next_cursor")
+            if not cursor or len(feed.posts) > min(count, FEED_POSTS - 1):
+                break
+        answers = await self._db.read(threads.last_answers, channel, list(feed.posts))
+        feed.answers = {ts: text[:ANSWER_CHARACTERS] for ts, text in answers.items()} | feed.answers
+        feed.complete_after = BEGINNING
+
+    def _feed(self, channel: str, thread_ts: str = "") -> _Feed:
+        key = channel, thread_ts
+        feed = self._feeds[key] = self._feeds.pop(key, None) or _Feed()
+        if len(self._feeds) > self._capacity:
+            self._feeds.popitem(last=False)
+        return feed

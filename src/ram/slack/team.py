@@ -1,0 +1,199 @@
+"""Who people and channels are, and who is answered."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from ram.agent.messages import Json
+from ram.agent.run import ChannelKind
+from ram.config import Config
+from ram.config.files import Watched
+from ram.host import Person
+from ram.secrets import clean
+from ram.slack.api import Api, Refused, SlackError
+from ram.store import state
+from ram.store.database import Database
+
+T = TypeVar("T")
+FRESH_SECONDS = 300
+USABLE_SECONDS = 3600  # until then an entry is used while it is fetched again
+
+
+@dataclass(frozen=True)
+class Identity:
+    user_id: str
+    bot_id: str
+    team_id: str
+    enterprise_id: str | None
+
+
+@dataclass(frozen=True)
+class Member(Person):
+    team_id: str = ""
+    standing: str = "member"  # or guest, outsider, bot, deactivated, unknown
+
+
+class _Cache(Generic[T]):
+    """Callers who want the same entry share one fetch."""
+
+    def __init__(self, fetch: Callable[[str], Coroutine[None, None, T]]) -> None:
+        self.known: dict[str, tuple[float, T]] = {}
+        self._fetch = fetch
+        self._fetching: dict[str, asyncio.Task[T]] = {}
+
+    async def get(self, key: str) -> T:
+        age = time.monotonic() - self.known[key][0] if key in self.known else USABLE_SECONDS
+        if age > FRESH_SECONDS:
+            self.refresh(key)
+        return self.known[key][1] if age < USABLE_SECONDS else await asyncio.shield(self._fetching[key])
+
+    def refresh(self, key: str) -> None:
+        if key not in self._fetching:
+            self._fetching[key] = asyncio.create_task(self._fetch(key))
+            self._fetching[key].add_done_callback(lambda task: self._keep(key, task))
+
+    def _keep(self, key: str, task: asyncio.Task[T]) -> None:
+        del self._fetching[key]
+        if not task.cancelled() and not task.exception():
+            self.known[key] = time.monotonic(), task.result()
+
+
+def kind_of(channel: Json) -> ChannelKind:
+    if channel.get("is_im") or channel.get("is_mpim"):
+        return "im" if channel.get("is_im") else "mpim"
+    return "group" if channel.get("is_private", True) else "channel"
+
+
+class Team:
+    def __init__(
+        self, api: Api, me: Identity, db: Database, config: Watched[Config], admins: list[str]
+    ) -> None:
+        self.me = me
+        self._api = api
+        self._db = db
+        self._config = config
+        self._named_admins = admins
+        self._people = _Cache(self._fetch_person)
+        self._channels = _Cache(self._fetch_channel)
+        self._admins = _Cache(self._fetch_admins)
+        self._kinds: dict[str, ChannelKind] = {}
+        self._names = {me.user_id: "Ram"}
+
+    async def person(self, user_id: str) -> Member:
+        if not user_id or user_id.startswith("B"):
+            return Member(user_id, self.name(user_id), standing="bot")
+        return await self._people.get(user_id)
+
+    def name(self, slack_id: str) -> str:
+        """As far as it is known without asking."""
+        return self._names.get(slack_id, slack_id)
+
+    def known(self, user_id: str) -> Member | None:
+        return self._people.known[user_id][1] if user_id in self._people.known else None
+
+    def is_member(self, user_id: str) -> bool:
+        return (member := self.known(user_id)) is not None and member.standing == "member"
+
+    async def refusal(self, user_id: str, channel: str) -> str | None:
+        access, who = self._config.get().access, await self.person(user_id)
+        if user_id in access.deny_users:
+            return "You are on Ram's deny list (`access.deny_users`). Ask an admin if that is a mistake."
+        if who.standing != "member" and (user_id not in access.allow_guests or who.standing == "deactivated"):
+            return (
+                f"Ram answers full members of this workspace only, and this account is: {who.standing}."
+                " An admin can add it to `access.allow_guests`."
+            )
+        if access.allow_users and user_id not in access.allow_users + access.allow_guests and not who.admin:
+            return "You are not on Ram's allow list. An admin can add you to `access.allow_users`."
+        return await self.channel_refusal(channel)
+
+    async def channel_refusal(self, channel: str) -> str | None:
+        access = self._config.get().access
+        unlisted = access.allow_channels and channel not in access.allow_channels
+        if channel in access.deny_channels or (unlisted and await self.channel_kind(channel) != "im"):
+            return (
+                "Ram is switched off in this channel. An admin can change that under `access` in config.json."
+            )
+        return None
+
+    async def channel_kind(self, channel: str) -> ChannelKind:
+        return self._kinds.get(channel) or await self._channels.get(channel)
+
+    def saw_channel(self, channel: str, kind: ChannelKind) -> None:
+        self._kinds[channel] = kind
+
+    def learn_channel_name(self, channel: str) -> None:
+        if channel not in self._channels.known:
+            self._channels.refresh(channel)
+
+    async def admins(self) -> list[str]:
+        return self._named_admins or await self._admins.get("")
+
+    async def admins_in(self, channel: str) -> list[str]:
+        admins = await self.admins()
+        try:
+            members = self._api.pages("conversations.members", "members", channel=channel, limit=1000)
+            return [member async for member in members if member in admins]
+        except SlackError:
+            return []
+
+    async def _fetch_person(self, user_id: str) -> Member:
+        try:
+            user = (await self._api.persistently("users.info", tries=3, user=user_id))["user"]
+        except Refused as error:
+            if error.code not in ("user_not_found", "user_not_visible"):
+                raise
+            return Member(user_id, user_id, standing="unknown")
+        member = self._member(user)
+        self._save_name(user_id, member.name)
+        return member
+
+    def _member(self, user: Json) -> Member:
+        profile = user.get("profile") or {}
+        name = profile.get("display_name") or profile.get("real_name") or user.get("name") or user["id"]
+        standing, zone = self._standing(user), user.get("tz") or "UTC"
+        by_role = standing == "member" and bool(user.get("is_admin") or user.get("is_owner"))
+        try:
+            ZoneInfo(zone)
+        except (ZoneInfoNotFoundError, ValueError):
+            zone = "UTC"
+        admin = user["id"] in self._named_admins if self._named_admins else by_role
+        return Member(
+            user["id"], " ".join(name.split()), zone, admin, user.get("team_id") or self.me.team_id, standing
+        )
+
+    def _standing(self, user: Json) -> str:
+        organisation = (user.get("enterprise_user") or {}).get("enterprise_id")
+        colleague = user.get("team_id") == self.me.team_id or (
+            organisation and organisation == self.me.enterprise_id
+        )
+        if user.get("deleted"):
+            return "deactivated"
+        if user.get("is_bot") or user["id"] == "USLACKBOT":
+            return "bot"
+        if user.get("is_stranger") or not colleague:
+            return "outsider"
+        return "guest" if user.get("is_restricted") or user.get("is_ultra_restricted") else "member"
+
+    async def _fetch_channel(self, channel: str) -> ChannelKind:
+        try:
+            info = (await self._api.call("conversations.info", channel=channel))["channel"]
+        except SlackError:
+            return "im" if channel.startswith("D") else "group"  # private is the safe guess
+        if info.get("name"):
+            self._save_name(channel, info["name"])
+        return kind_of(info)
+
+    async def _fetch_admins(self, _: str) -> list[str]:
+        users = self._api.pages("users.list", "members", limit=1000)
+        return [user["id"] async for user in users if self._member(user).admin]
+
+    def _save_name(self, slack_id: str, name: str) -> None:
+        if slack_id != self.me.user_id and self._names.get(slack_id) != name:
+            self._names[slack_id] = name
+            # For the dashboard alone, so nothing waits for it.
+            saving = self._db.write(state.put, state.NAMES, slack_id, clean(name))
+            saving.add_done_callback(asyncio.Future.exception)

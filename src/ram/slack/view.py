@@ -1,0 +1,218 @@
+"""One thread, while it is driven: shows the run at work, and delivers each outgoing message once."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ram.agent.messages import Json
+from ram.runs.surface import Undeliverable
+from ram.slack import blocks, markdown, posts
+from ram.slack.api import Refused, SlackError
+from ram.slack.blocks import Draft, marker_of
+from ram.slack.live import Live
+from ram.slack.posting import Target
+from ram.slack.stream import set_status
+from ram.store import blobs, outbox
+from ram.store.outbox import Outgoing, Post
+
+if TYPE_CHECKING:
+    from ram.slack.workspace import Workspace
+
+TOO_MUCH = {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"}
+SMALL_BYTES = 2800
+MAX_ADMINS = 10  # who get a request by DM, or are pinged in the thread
+FIXES = {
+    "not_in_channel": "Invite Ram to the channel.",
+    "channel_not_found": "Invite Ram to the channel.",
+    "is_archived": "The channel is archived.",
+    "missing_scope": "`ram doctor` names the scope that the app lacks.",
+}
+
+
+class ThreadView:
+    def __init__(self, slack: "Workspace", conversation: Any) -> None:
+        self._slack = slack
+        self._id: int = conversation.id
+        self._target = Target(slack.api, slack.team.me.bot_id, conversation.channel, conversation.thread_ts)
+        self._live: Live | None = None
+        self._status: str | None = None  # to be set at the next rest
+        self._unsure: set[int] = set()
+        self._found: asyncio.Future[list[Json]] | None = None  # what a dead driver had posted
+
+    @property
+    def thread_ts(self) -> str | None:
+        return self._target.thread_ts
+
+    def show_run(self, user_id: str) -> Live:
+        config, team = self._slack.config.get(), self._slack.team
+        recipient = None
+        if config.slack_agent_features and (member := team.known(user_id)):
+            recipient = {"recipient_user_id": user_id, "recipient_team_id": member.team_id}
+
+        def may_draw() -> bool:
+            return bool(self.thread_ts) and (self._found is None or self._found.done())
+
+        self._live = Live(self._target, self._id, recipient, may_draw, config.live_answers)
+        return self._live
+
+    async def recover(self, since: float, unsure: Sequence[Outgoing]) -> None:
+        self._unsure = {message.id for message in unsure}
+        self._found = asyncio.ensure_future(self._look_back(since))
+        own = await self._found
+        if self.thread_ts:
+            await self._target.clear_unfinished(own)
+        for marker in {marker_of(message) for message in own} - {None, blocks.LIVE}:
+            await self._target.keep_one(own, marker or "")
+        if self._live is None or not self._live.status_is_set:
+            await self._set_status("active")
+
+    async def deliver(self, message: Outgoing) -> list[Post]:
+        try:
+            match message.kind:
+                case "ask":
+                    return await self._ask(message)
+                case "ask_closed":
+                    return await self._close_ask(message)
+                case "progress":
+                    return await self._progress(message)
+                case "file":
+                    return await self._file(message)
+                case "dm":
+                    text = markdown.split(markdown.defuse(f"{message.text}\n\n{self._link()}"))[0]
+                    return [await self._dm(message.data["user_id"], Draft(message.marker, text), message)]
+            return await self._text(message)
+        except SlackError as error:
+            raise Undeliverable(
+                f"Slack answered `{error.code}`. {FIXES.get(error.code, '')}".strip()
+            ) from None
+
+    async def rest(self) -> None:
+        if live := self._live:
+            await live.clear()
+            if live.lost_a_message:
+                await self._target.clear_unfinished(await self._look_back(live.began))
+            self._status = self._status or ("active" if live.status_is_set else None)
+        if self._status:
+            await self._set_status(self._status)
+        self._live = self._status = None
+
+    async def retract(self, message: Outgoing) -> None:
+        own = await self._look_back(message.created_at)
+        for marker in {marker_of(found) or "" for found in own}:
+            if marker.startswith(message.marker):
+                await self._target.keep_one(own, marker)
+
+    async def _text(self, message: Outgoing) -> list[Post]:
+        parts = markdown.split(markdown.defuse(message.text.strip() or "(no text)"))
+        drafts = [
+            Draft(f"{message.marker}.{n}", part, f"{n + 1}/{len(parts)}", run_id=message.run_id)
+            for n, part in enumerate(parts)
+        ]
+        thumbs = [blocks.thumbs(message.run_id)] if message.kind == "answer" and message.run_id else []
+        drafts[-1] = replace(drafts[-1], footer=blocks.footer(message), last=thumbs)
+        placed = []
+        if message.kind != "notice" and self._live and (ts := await self._live.become(drafts[0])):
+            placed.append((self._target.channel, ts))
+        for draft in drafts[len(placed) :]:
+            placed += await self._post_shrinking(draft, message)
+        if message.kind == "answer" and self.thread_ts:
+            self._slack.recent.saw_answer(self._target.channel, self.thread_ts, message.text)
+        return placed
+
+    async def _post_shrinking(self, draft: Draft, message: Outgoing) -> list[Post]:
+        """If Slack refuses the blocks: smaller pieces first, then plain text."""
+        try:
+            return [await self._post(draft, message)]
+        except Refused as error:
+            if error.code not in TOO_MUCH or draft.as_plain_text:
+                raise
+        *first, last = markdown.split(draft.markdown, SMALL_BYTES)
+        if not first:
+            return [await self._post(replace(draft, as_plain_text=True, last=()), message)]
+        pieces = [Draft(f"{draft.marker}.{n}", piece) for n, piece in enumerate(first)]
+        pieces.append(replace(draft, marker=f"{draft.marker}.{len(first)}", markdown=last))
+        return [post for piece in pieces for post in await self._post_shrinking(piece, message)]
+
+    async def _post(self, draft: Draft, message: Outgoing) -> Post:
+        target, ts = self._target, None
+        if self._found and message.id in self._unsure:
+            ts = await target.keep_one(await self._found, draft.marker)
+        ts = ts or await target.post(draft, message.created_at)
+        if not target.thread_ts:
+            self._target = replace(target, thread_ts=ts)
+            self._slack.recent.saw(
+                target.channel, posts.parse(draft.content | {"ts": ts, "bot_id": target.bot_id})
+            )
+            if self._found:  # the rest of what a dead driver sent is in this thread
+                self._found = asyncio.ensure_future(self._look_back(message.created_at))
+        return target.channel, ts
+
+    async def _ask(self, message: Outgoing) -> list[Post]:
+        """A card is always a new message, as an edit would notify nobody."""
+        if self._live and (text := markdown.defuse(self._live.text.strip())):
+            await self._live.become(Draft(f"{message.marker}.before", markdown.split(text)[-1]))
+        self._status, team = "suspended", self._slack.team
+        if message.data["asker"]:
+            return [await self._post(blocks.card(message), message)]
+        try:
+            present, admins = await team.admins_in(self._target.channel), await team.admins()
+        except SlackError:  # the card must stand, even if nobody can be told of it
+            present, admins = [], []
+        placed = [await self._post(blocks.card(message, notify=present[:MAX_ADMINS]), message)]
+        copy = blocks.card(message, intro=f"A request from a thread that no admin is in. {self._link()}\n\n")
+        for admin in () if present else admins[:MAX_ADMINS]:
+            with contextlib.suppress(Refused):
+                placed.append(await self._dm(admin, copy, message))
+        return placed
+
+    async def _close_ask(self, message: Outgoing) -> list[Post]:
+        self._status = "active"
+        draft = blocks.card(message, answered_by=self._slack.team.name(message.data["answered_by"]))
+        cards = await self._slack.db.read(outbox.posts_about, self._id, "ask", message.data["key"])
+        return [card for card in cards if await self._edit(card, draft)]
+
+    async def _progress(self, message: Outgoing) -> list[Post]:
+        done, text = message.data["done"], markdown.split(markdown.defuse(message.text))[-1]
+        draft = Draft(message.marker, text, last=[] if done else [blocks.stop_button(self._id)])
+        for post in await self._slack.db.read(outbox.posts_about, self._id, "progress", message.data["key"]):
+            skipped = not (done or self._slack.api.limit("chat.update").has_spare(3))
+            if skipped or await self._edit(post, draft):
+                return [post]
+        return [await self._post(draft, message)]
+
+    async def _file(self, message: Outgoing) -> list[Post]:
+        sha = message.data["sha"]
+        content = (await self._slack.db.read(blobs.get, [sha]))[sha] or b"\n"  # Slack takes no empty file
+        placed = (
+            []
+            if self.thread_ts
+            else [await self._post(Draft(message.marker, markdown.defuse(message.text)), message)]
+        )
+        await self._target.share(message.text, content, message.created_at, unsure=message.id in self._unsure)
+        return placed
+
+    async def _dm(self, user_id: str, draft: Draft, message: Outgoing) -> Post:
+        channel = (await self._slack.api.persistently("conversations.open", users=user_id))["channel"]["id"]
+        target = replace(self._target, channel=channel, thread_ts=None)
+        return channel, await target.post(draft, message.created_at, unsure=message.id in self._unsure)
+
+    async def _edit(self, post: Post, draft: Draft) -> bool:
+        try:
+            await self._slack.api.persistently("chat.update", channel=post[0], ts=post[1], **draft.content)
+        except Refused:  # someone has deleted it
+            return False
+        return True
+
+    async def _look_back(self, since: float) -> list[Json]:
+        await asyncio.sleep(0.5)  # lets a post that is still on its way land
+        return await self._target.own_messages(since)
+
+    async def _set_status(self, status: str) -> None:
+        if self._slack.config.get().slack_agent_features:
+            await set_status(self._target, status)
+
+    def _link(self) -> str:
+        message = f"/p{self.thread_ts.replace('.', '')}" if self.thread_ts else ""
+        return f"[Open it]({self._slack.url.rstrip('/')}/archives/{self._target.channel}{message})"

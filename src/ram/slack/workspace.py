@@ -1,0 +1,52 @@
+"""The connection to one Slack workspace, as runs see it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ram.agent.messages import Message
+from ram.config import Config, ConfigError
+from ram.config.files import Watched
+from ram.config.settings import Settings
+from ram.runs.surface import Reading
+from ram.slack.api import Api, Refused, SlackError
+from ram.slack.reading import Reader
+from ram.slack.recent import Recent
+from ram.slack.team import Identity, Team
+from ram.slack.view import ThreadView
+from ram.store import state
+from ram.store.database import Database
+
+
+@dataclass(frozen=True)
+class Workspace:
+    api: Api
+    db: Database
+    config: Watched[Config]
+    url: str
+    team: Team
+    recent: Recent
+    reader: Reader
+
+    def view(self, conversation: Any) -> ThreadView:
+        return ThreadView(self, conversation)
+
+    async def read(self, reading: Reading) -> tuple[list[Message], str]:
+        return await self.reader.read(reading)
+
+
+async def join(api: Api, db: Database, settings: Settings, config: Watched[Config]) -> Workspace:
+    try:
+        auth = await api.persistently("auth.test", tries=4)
+    except Refused as error:
+        fix = "Copy the Bot User OAuth Token from the app's OAuth & Permissions page."
+        raise ConfigError(f"Slack refused SLACK_BOT_TOKEN ({error.code}). {fix}") from None
+    except SlackError as error:
+        fix = "Check the network, HTTPS_PROXY and SLACK_API_URL."
+        raise ConfigError(
+            f"Slack cannot be reached at {settings.slack_api_url} ({error.code}). {fix}"
+        ) from None
+    me = Identity(auth["user_id"], auth.get("bot_id", ""), auth["team_id"], auth.get("enterprise_id"))
+    await db.write(state.put, state.SLACK, "workspace", {"url": auth["url"], "team": auth["team"]})
+    team = Team(api, me, db, config, settings.admins)
+    recent = Recent(api, db, sees_every_event=db.is_sqlite)
+    return Workspace(api, db, config, auth["url"], team, recent, Reader(api, team, recent))

@@ -1,0 +1,150 @@
+"""One driver at a time holds a conversation. It asks what to do next until nothing is left."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Row, bindparam, select, update
+
+from ram.store import asks, inbox, outbox, runs
+from ram.store.tables import conversation
+
+T = TypeVar("T")
+QUEUED = "waiting for the answer to an earlier question"
+QUEUED_NOTICE = "I am waiting for a decision above, and will read this after it. Say `stop` to withdraw it."
+
+_lock = select(conversation).where(conversation.c.id == bindparam("target")).with_for_update(key_share=True)
+_set = update(conversation).where(conversation.c.id == bindparam("target"))
+_set_if_held = _set.where(conversation.c.epoch == bindparam("held"))
+_due = (
+    select(conversation.c.id).where(conversation.c.due_at <= bindparam("now")).order_by(conversation.c.due_at)
+)
+
+
+class Fenced(Exception):
+    """Another driver has taken the conversation over, so this one must not write."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    conversation_id: int
+    epoch: int
+
+    def write(self, conn: Connection, operation: Callable[[Connection], T], **columns: Any) -> T:
+        """Run `operation`, and set the conversation's `columns`, only if the lease still holds."""
+        values = {"target": self.conversation_id, "held": self.epoch, "updated_at": time.time()}
+        if not conn.execute(_set_if_held, values | columns).rowcount:
+            raise Fenced
+        return operation(conn)
+
+
+@dataclass(slots=True)
+class Work:
+    conversation: Row[Any]
+    stops: list[inbox.Stored] = field(default_factory=list)
+    commands: list[inbox.Stored] = field(default_factory=list)
+    outgoing: list[outbox.Outgoing] = field(default_factory=list)
+    run: runs.Loaded | None = None  # to start or to resume
+    interrupted_at: float | None = None  # the last driver died; whatever it left in Slack is newer
+    released: bool = False
+
+
+def claim(conn: Connection, conversation_id: int, node_id: str) -> tuple[Lease, Work] | None:
+    """Take the conversation, from a dead driver if need be. None if it has been deleted."""
+    if not (where := conn.execute(_lock, {"target": conversation_id}).first()):
+        return None
+    lease = Lease(where.id, where.epoch + 1)
+    conn.execute(_set, {"target": where.id, "epoch": lease.epoch, "driver": node_id})
+    last = runs.latest(conn, where.id) if where.driver else None
+    work = _next(conn, where, may_run=True, may_release=not where.driver)
+    if where.driver:
+        times = [message.created_at for message in work.outgoing]
+        work.interrupted_at = min([*times, last.started_at if last else where.updated_at])
+    return lease, work
+
+
+def look(conn: Connection, lease: Lease, *, may_run: bool, may_release: bool) -> Work:
+    where = conn.execute(_lock, {"target": lease.conversation_id}).one()
+    if where.epoch != lease.epoch:
+        raise Fenced
+    return _next(conn, where, may_run=may_run, may_release=may_release)
+
+
+def _next(conn: Connection, where: Row[Any], *, may_run: bool, may_release: bool) -> Work:
+    events = inbox.pending(conn, where.id)
+    queued = [event for event in events if event.kind in ("message", "trigger")]
+    last = runs.latest(conn, where.id)
+    unfinished = last if last and last.status in runs.UNFINISHED else None
+    waiting_until = _review_asks(conn, where.id, unfinished.id, queued) if unfinished and may_run else None
+    work = Work(
+        where,
+        stops=[event for event in events if event.kind == "stop"],
+        commands=[event for event in events if event.kind == "command"],
+        outgoing=outbox.pending(conn, where.id),
+    )
+    # What is said goes out before the next run starts, and a command takes effect before it.
+    if work.stops or work.commands or work.outgoing or not may_run:
+        return work
+    if unfinished and not waiting_until:
+        work.run = runs.resume(conn, where, unfinished.id)
+    elif queued and not unfinished:
+        work.run = runs.begin(conn, where, queued[0])
+    elif may_release:
+        if unfinished:
+            runs.change(conn, unfinished.id, status="waiting")
+        conn.execute(_set, {"target": where.id, "driver": None, "due_at": waiting_until})
+        work.released = True
+    return work
+
+
+def _review_asks(
+    conn: Connection, conversation_id: int, run_id: int, queued: list[inbox.Stored]
+) -> float | None:
+    """Close the asks whose time is over. Returns when the next of the others expires."""
+    unanswered = [event for event in queued if event.kind == "message" and not event.reason]
+    expiries = []
+    for row in asks.open_in(conn, conversation_id):
+        if row.expires_at <= time.time():
+            asks.close(conn, row.id, "expired")
+        elif queued and inbox.cause_of(conn, run_id).data.get("yields"):
+            asks.close(conn, row.id, "withdrawn")
+        else:
+            expiries.append(row.expires_at)
+    if expiries and unanswered:
+        for event in unanswered:
+            inbox.decide(conn, event.id, "pending", reason=QUEUED)
+        outbox.add(conn, conversation_id, "notice", QUEUED_NOTICE)
+    return min(expiries, default=None)
+
+
+def stop(
+    conn: Connection, where: Row[Any], order: inbox.Stored, ending: runs.Ending, stopped_jobs: bool
+) -> None:
+    """End the unfinished run, and drop the messages that were waiting behind it."""
+    last = runs.latest(conn, where.id)
+    earlier = [e for e in inbox.pending(conn, where.id) if e.kind == "message" and e.id < order.id]
+    for event in earlier:
+        inbox.decide(conn, event.id, "stopped", reason="stopped before its run began")
+    if last and last.status in runs.UNFINISHED:
+        runs.finish(conn, where, last.id, last.user_id, ending)
+        inbox.decide(conn, order.id, "command", last.id)
+        return
+    inbox.decide(conn, order.id, "command")
+    if not stopped_jobs:  # a job reports its own end
+        outbox.add(conn, where.id, "notice", "Stopped." if earlier else "Nothing is running in this thread.")
+
+
+def due(conn: Connection) -> Sequence[int]:
+    return conn.scalars(_due, {"now": time.time()}).all()
+
+
+def get(conn: Connection, conversation_id: int) -> Row[Any]:
+    return conn.execute(select(conversation).where(conversation.c.id == conversation_id)).one()
+
+
+def forget(conn: Connection, conversation_id: int, read_until: str) -> None:
+    """Start the history afresh. The messages stay in the trace."""
+    last = conversation.c.last_seq
+    cleared = _set.values(reset_seq=last, first_seq=last + 1, summary_seq=0, read_until=read_until)
+    conn.execute(cleared, {"target": conversation_id})

@@ -1,0 +1,25 @@
+"""Heartbeats: which processes are alive, and how they are doing."""
+
+import time
+
+from sqlalchemy import Connection, delete
+
+from ram.agent.messages import Json
+from ram.store.dialects import replacing
+from ram.store.tables import node
+
+HEARTBEAT_SECONDS = 2
+
+_beat = replacing(node)
+
+
+def beat(conn: Connection, node_id: str, started_at: float, status: Json) -> None:
+    _beat(conn, {"id": node_id, "started_at": started_at, "seen_at": time.time(), "status": status})
+
+
+def leave(conn: Connection, node_id: str) -> None:
+    conn.execute(delete(node).where(node.c.id == node_id))
+
+
+def forget_silent(conn: Connection, seconds: float) -> None:
+    conn.execute(delete(node).where(node.c.seen_at < time.time() - seconds))

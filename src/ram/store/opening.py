@@ -1,0 +1,45 @@
+"""Opens the database for a Ram that is about to serve."""
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import make_url
+
+from ram.config import ConfigError
+from ram.store import migrations
+from ram.store.database import UNAVAILABLE, Database
+
+
+@contextlib.contextmanager
+def exclusively(url: str) -> Iterator[None]:
+    """Two Rams on one SQLite file would each take the other's runs for interrupted."""
+    if not url.startswith("sqlite"):
+        yield
+        return
+    path = Path(make_url(url).database or "").resolve()
+    with path.with_name(f"{path.name}.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            fix = "Stop it first. For several at once, use Postgres (RAM_DATABASE_URL)."
+            raise ConfigError(f"Another Ram is already using {path}. {fix}") from None
+        yield
+
+
+@contextlib.contextmanager
+def opened(url: str) -> Iterator[Database]:
+    try:
+        db = Database(url)
+    except ModuleNotFoundError:
+        raise ConfigError("Postgres needs an extra: install `ram-agent[postgres]`.") from None
+    with contextlib.closing(db), exclusively(url):
+        try:
+            migrations.upgrade(db.engine)
+        except UNAVAILABLE as error:
+            cause = getattr(error, "orig", error)
+            raise ConfigError(
+                f"The database cannot be opened ({cause}). Check RAM_DATABASE_URL and RAM_HOME."
+            ) from None
+        yield db

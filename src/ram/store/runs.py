@@ -1,0 +1,123 @@
+"""The life of a run: begun by an event, suspended for people, and ended with one outgoing message."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
+
+from ram.agent.messages import Json, Message
+from ram.agent.run import Place, Run
+from ram.secrets import clean
+from ram.store import asks, inbox, outbox, search, state, trace
+from ram.store.tables import agent_run, conversation
+
+UNFINISHED = ("running", "waiting")
+
+_begin = insert(agent_run).returning(agent_run.c.id)
+_set = update(agent_run).where(agent_run.c.id == bindparam("target"))
+_finish = _set.returning(agent_run.c.question, agent_run.c.started_at, agent_run.c.waited)
+_latest = (
+    select(agent_run.c["id", "status", "user_id", "started_at"])
+    .where(agent_run.c.conversation_id == bindparam("target"))
+    .order_by(agent_run.c.id.desc())
+    .limit(1)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """All that it takes to carry on with a run."""
+
+    run: Run
+    cause: inbox.Stored
+    conversation: Row[Any]
+    history: list[Message]
+    context: Json = field(default_factory=dict)  # empty until the question is in the history
+    steps: int = 0
+    tokens: int = 0
+    tool_calls: Sequence[Row[Any]] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    status: Literal["answered", "failed", "stopped"]
+    text: str  # what the thread is told
+    notes: Sequence[str] = ()  # for the footer
+    error_kind: str = ""
+    traceback: str = ""
+
+
+def latest(conn: Connection, conversation_id: int) -> Row[Any] | None:
+    return conn.execute(_latest, {"target": conversation_id}).first()
+
+
+def place(conn: Connection, where: Row[Any], user_id: str) -> Place:
+    stored = state.of_place(conn, user_id, where.channel, where.id)
+    return Place(user_id, where.channel, where.channel_kind, where.id, where.source, stored)
+
+
+def begin(conn: Connection, where: Row[Any], cause: inbox.Stored) -> Loaded:
+    values = {"conversation_id": where.id, "channel": where.channel, "user_id": cause.user_id}
+    row = values | {"status": "running", "question": cause.text, "started_at": time.time()}
+    run_id = conn.execute(_begin, row).scalar_one()
+    inbox.decide(conn, cause.id, "started", run_id)
+    history = trace.history(conn, where.id, where.first_seq, where.reset_seq) if where.last_seq else []
+    return Loaded(
+        Run(run_id, place(conn, where, cause.user_id), cause.text, cause.data), cause, where, history
+    )
+
+
+def resume(conn: Connection, where: Row[Any], run_id: int) -> Loaded:
+    change(conn, run_id, status="running", waited=asks.seconds_waited(conn, run_id))
+    trace.interrupt(conn, run_id, tools=False)
+    row, cause = (
+        conn.execute(select(agent_run).where(agent_run.c.id == run_id)).one(),
+        inbox.cause_of(conn, run_id),
+    )
+    first_seq = min(where.first_seq, row.context.get("question", where.first_seq))
+    return Loaded(
+        Run(run_id, place(conn, where, cause.user_id), cause.text, cause.data),
+        cause,
+        where,
+        trace.history(conn, where.id, first_seq, where.reset_seq),
+        row.context,
+        row.steps,
+        row.input_tokens + row.output_tokens,
+        trace.tool_calls(conn, run_id),
+    )
+
+
+def change(conn: Connection, run_id: int, **columns: Any) -> None:
+    conn.execute(_set, {"target": run_id} | columns)
+
+
+def finish(conn: Connection, where: Row[Any], run_id: int, user_id: str, ending: Ending) -> None:
+    now, text, failed = time.time(), clean(ending.text), ending.status == "failed"
+    values: Json = {"target": run_id, "status": ending.status, "finished_at": now}
+    values |= {"error" if failed else "answer": text}
+    if ending.status != "answered":
+        asks.withdraw(conn, where.id)
+        trace.interrupt(conn, run_id, tools=True)
+        values |= {"error_kind": ending.error_kind, "traceback": clean(ending.traceback)}
+        values |= {"waited": asks.seconds_waited(conn, run_id)}
+    run = conn.execute(_finish, values).one()
+    search.runs.add(conn, run_id, f"{run.question}\n{text}")
+    if failed:
+        text = f"⚠️ {text}\n\nThis was run {run_id}."
+    footer = {"notes": list(ending.notes), "seconds": now - run.started_at - run.waited}
+    outbox.add(conn, where.id, "answer" if ending.status == "answered" else "failure", text, run_id, **footer)
+    if failed and where.source == "scheduler":  # its owner is probably not watching
+        outbox.add(conn, where.id, "dm", f"Your scheduled task failed.\n\n{text}", user_id=user_id)
+
+
+def at_work(conn: Connection, user_id: str, channel: str) -> Sequence[int]:
+    """The conversations of this channel in which a run of this person is not finished."""
+    due = select(conversation.c.id).where(
+        conversation.c.due_at.is_not(None), conversation.c.channel == channel
+    )
+    mine = agent_run.c.user_id == user_id, agent_run.c.status.in_(UNFINISHED)
+    return conn.scalars(
+        select(agent_run.c.conversation_id).where(agent_run.c.conversation_id.in_(due), *mine)
+    ).all()

@@ -1,0 +1,53 @@
+"""What Ram already knows about a channel's threads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, select
+
+from ram.store import asks, inbox
+from ram.store.tables import conversation, event, outgoing
+
+
+def last_answers(conn: Connection, channel: str, roots: Sequence[str]) -> dict[str, str]:
+    """Ram's latest answer in each of these threads."""
+    latest = (
+        select(conversation.c.thread_ts, func.max(outgoing.c.id).label("id"))
+        .join(outgoing)
+        .where(
+            conversation.c.channel == channel,
+            conversation.c.thread_ts.in_(roots),
+            outgoing.c.kind == "answer",
+        )
+        .group_by(conversation.c.thread_ts)
+        .subquery()
+    )
+    rows = conn.execute(
+        select(latest.c.thread_ts, outgoing.c.text).join(outgoing, outgoing.c.id == latest.c.id)
+    )
+    return {row.thread_ts: row.text for row in rows}
+
+
+def joined_before(conn: Connection, channel: str, thread_ts: str, ts: str) -> tuple[bool, Sequence[Row[Any]]]:
+    """Whether Ram was part of this thread when the message `ts` was written, and what it waits for."""
+    if not (where := inbox.conversation_at(conn, channel, thread_ts)):
+        return False, ()
+    earlier = select(event.c.id).where(event.c.conversation_id == where.id, event.c.ts < ts).limit(1)
+    return conn.scalar(earlier) is not None, asks.open_in(conn, where.id)
+
+
+def recent(conn: Connection, since: float, limit: int) -> Sequence[Row[Any]]:
+    """The channel and `thread_ts` of the latest conversations that were active since then."""
+    query = select(conversation.c["channel", "thread_ts"]).order_by(conversation.c.updated_at.desc())
+    active = conversation.c.updated_at >= since, conversation.c.thread_ts.is_not(None)
+    return conn.execute(query.where(*active).limit(limit)).all()
+
+
+def bot_turns(conn: Connection, channel: str, thread_ts: str) -> int:
+    here = conversation.c.channel == channel, conversation.c.thread_ts == thread_ts
+    from_bots = (
+        select(func.count())
+        .select_from(event.join(conversation))
+        .where(event.c.data["bot_id"].as_string() != "")
+    )
+    return conn.execute(from_bots.where(*here)).scalar_one()
