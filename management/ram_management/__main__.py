@@ -14,12 +14,11 @@ def main() -> None:
     message = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
-    from ram.config.settings import Settings
     from ram_management.handover import Handover
     from ram_management.server import serve
 
     handover = Handover(**message)
-    serve(Settings(**handover.settings), socket.socket(fileno=handover.descriptor), handover.idle_seconds)
+    serve(handover.settings(), socket.socket(fileno=handover.descriptor), handover.idle_seconds)
 
 
 def _end_with_parent() -> None:

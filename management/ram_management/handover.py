@@ -19,18 +19,19 @@ IDLE_SECONDS = 900
 @dataclass(frozen=True)
 class Handover:
     descriptor: int
-    settings: dict[str, Any]
+    values: dict[str, Any]
+    withheld: list[str]  # the secrets that are set, which is all that a set-up page may say of them
     idle_seconds: float = IDLE_SECONDS
 
     @classmethod
     def of(cls, settings: Settings, listener: socket.socket) -> Self:
-        values = settings.model_dump(mode="json")
-        for name, value in settings:
-            if isinstance(value, SecretStr):
-                secret = value.get_secret_value()
-                # The set-up pages only ask whether a key is set.
-                values[name] = secret if name in NEEDED_SECRETS else secret and MASK
-        return cls(listener.fileno(), values)
+        keys = {name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)}
+        needed = {name: keys.pop(name) for name in NEEDED_SECRETS}
+        values = settings.model_dump(mode="json", exclude=set(keys)) | needed
+        return cls(listener.fileno(), values, [name for name, key in keys.items() if key])
+
+    def settings(self) -> Settings:
+        return Settings(**self.values).model_copy(update=dict.fromkeys(self.withheld, SecretStr(MASK)))
 
     def line(self) -> bytes:
         return json.dumps(asdict(self)).encode() + b"\n"

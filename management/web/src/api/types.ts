@@ -266,7 +266,7 @@ export interface Wait {
   id: number;
   title: string;
   detail: string;
-  options: string[] | Record<string, unknown>;
+  options: string[];
   answer: string;
   answered_by: string;
 }

@@ -15,7 +15,7 @@ import { useQuery } from "../lib/hooks";
 
 export function WhyPage() {
   const [query, change] = useQuery();
-  const { person, channel, withNames } = useDirectory();
+  const { person, channel } = useDirectory();
   const link = query.get("link") ?? "";
   const explanation = useApi<Explanation>(link ? `/api/why?${new URLSearchParams({ link })}` : null, {
     refreshInterval: 5000,
@@ -27,7 +27,7 @@ export function WhyPage() {
     {
       title: "Reason",
       look: "wide",
-      cell: (event) => <Reason why={event.reason} text={withNames(event.text)} />,
+      cell: (event) => <div className="plain">{event.reason}</div>,
     },
   ];
   return (
@@ -56,17 +56,17 @@ const UNDELIVERED: Column<Delivery>[] = [
       <Link href={`/conversations/${post.conversation_id}`}>Conversation {post.conversation_id}</Link>
     ),
   },
-  { title: "Error", look: "wide", cell: (post) => <Reason why={post.error} text={post.text} /> },
+  {
+    title: "Error",
+    look: "wide",
+    cell: (post) => (
+      <>
+        <div className="plain">{post.error}</div>
+        <div className="line muted">{post.text}</div>
+      </>
+    ),
+  },
 ];
-
-function Reason({ why, text }: { why: string; text: string }) {
-  return (
-    <>
-      <div className="plain">{why}</div>
-      <div className="line muted">{text}</div>
-    </>
-  );
-}
 
 function Verdict({ verdict, event, run, deliveries }: Explanation) {
   const stages = event && {

@@ -32,7 +32,7 @@ def fate(conn: Connection, channel: str, ts: str) -> Fate:
 
 
 def refusals(conn: Connection, paging: Paging) -> Page[Event]:
-    query = Event.select(event, text=preview(event.c.text)).where(event.c.decision == "refused")
+    query = Event.select(event).where(event.c.decision == "refused")
     query = query.order_by(event.c.id.desc()).offset(paging.offset).limit(paging.limit + 1)
     return Page.of(Event.all(conn, query), paging.limit)
 

@@ -56,7 +56,7 @@ class Wait(Record):
     id: int
     title: str
     detail: str
-    options: list[str] | dict[str, Any]
+    options: list[str]
     answer: str
     answered_by: str
 

@@ -75,7 +75,7 @@ function WaitDetail({ wait }: { wait: Wait }) {
   const facts = {
     Asked: wait.title,
     Detail: wait.detail && <Verbatim text={wait.detail} />,
-    Options: Object.values(wait.options).join(", "),
+    Options: wait.options.join(", "),
     Answer: wait.answer,
     "Answered by": wait.answered_by && person(wait.answered_by),
   };

@@ -1,0 +1,44 @@
+import httpx
+import pytest
+
+from ram.config.settings import Settings
+from ram.store.database import connect
+from ram_management.app import create_app
+
+
+@pytest.fixture
+def engine(database_url):
+    engine = connect(database_url)
+    yield engine
+    engine.dispose()
+
+
+@pytest.fixture
+async def open_api(home, database_url):
+    """Makes a client of the management app, in this process. Settings are keywords."""
+    apps = []
+
+    def make(**settings):
+        apps.append(create_app(Settings(**{"ram_home": home, "ram_database_url": database_url} | settings)))
+        return httpx.AsyncClient(transport=httpx.ASGITransport(apps[-1]), base_url="http://localhost:8001")
+
+    yield make
+    for app in apps:
+        app.state.engine.dispose()
+
+
+@pytest.fixture
+def api(open_api):
+    return open_api()
+
+
+@pytest.fixture
+def get(api):
+    """The JSON of a request that must succeed."""
+
+    async def get(path, **query):
+        response = await api.get(path, params=query or None)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    return get
