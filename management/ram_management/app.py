@@ -7,7 +7,7 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import DBAPIError
 from starlette.middleware.gzip import GZipMiddleware
 
 from ram.config import ConfigError
@@ -41,13 +41,13 @@ def create_app(settings: Settings, static: Path = STATIC) -> FastAPI:
     app.state.settings, app.state.engine = settings, engine
     app.include_router(routes.router)
     app.include_router(_pages(static))
-    app.mount("/assets", StaticFiles(directory=static / "assets", check_dir=False))
+    if (assets := static / "assets").exists():
+        app.mount("/assets", StaticFiles(directory=assets))
     app.add_middleware(GZipMiddleware, compresslevel=1)  # most people read it through a tunnel
     app.add_middleware(Guard, settings=settings)
     app.add_exception_handler(NotFound, lambda _request, error: _problem(404, str(error)))
     app.add_exception_handler(ConfigError, lambda _request, error: _problem(503, redact(str(error))))
-    for failure in (OperationalError, InterfaceError):
-        app.add_exception_handler(failure, _database_failed)
+    app.add_exception_handler(DBAPIError, _database_failed)
     return app
 
 

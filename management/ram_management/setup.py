@@ -6,11 +6,17 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from ram.agents.describe import describe as agents
 from ram.config import Config, watch_config
 from ram.config.core import ContextPolicy
 from ram.config.settings import Settings
 from ram.llm import catalog
+from ram.mcp.describe import describe as mcp
+from ram.memory.describe import describe as memory
+from ram.projects.describe import describe as projects
+from ram.schedules.describe import describe as schedules
 from ram.secrets import clean_json
+from ram.skills.describe import describe as skills
 from ram.store.reports import conversations
 from ram.store.reports.reading import NotFound
 
@@ -23,7 +29,7 @@ class Topic(BaseModel):
     id: str
     title: str
     about: str
-    when_empty: str = ""
+    when_empty: str
 
 
 class Table(Topic):
@@ -56,32 +62,68 @@ def _summaries(_settings: Settings, _config: Config, conn: Connection) -> Rows:
     return [dict(summary) for summary in conversations.summaries(conn, SUMMARIES)]
 
 
-PAGES: list[tuple[Topic, Describe]] = [
-    (
-        Topic(
-            id="models",
-            title="Models",
-            about="The models that Ram can call.",
-            when_empty="Run `ram init`, or set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL.",
-        ),
+def _page(
+    id: str, title: str, describe: Describe, about: str, when_empty: str = ""
+) -> tuple[Topic, Describe]:
+    return Topic(id=id, title=title, about=about, when_empty=when_empty), describe
+
+
+PAGES = [
+    _page(
+        "models",
+        "Models",
         _models,
+        "The models that Ram can call.",
+        "Run `ram init`, or set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL.",
     ),
-    (
-        Topic(
-            id="context",
-            title="Context policy",
-            about="How much of Slack a run gets to read, from config.json. An agent may have its own policy.",
-        ),
+    _page("agents", "Agents", agents, "Which model, tools and skills apply where, from RAM_HOME/agents."),
+    _page(
+        "projects",
+        "Projects",
+        projects,
+        "The repositories that each channel can read and change.",
+        "An admin binds one to a channel with `/ram bind <dir>`.",
+    ),
+    _page(
+        "skills",
+        "Skills",
+        skills,
+        "Instructions that the model loads when a task calls for them.",
+        "Install one with `ram skills install`.",
+    ),
+    _page(
+        "schedules",
+        "Schedules",
+        schedules,
+        "The tasks that Ram runs at set times.",
+        'Ask Ram in Slack: "Every weekday at 9, summarise the failed builds here."',
+    ),
+    _page(
+        "memory",
+        "Memory",
+        memory,
+        "How much Ram remembers, and where. `/ram memory` lists it in that place.",
+        'Tell Ram in Slack: "Remember that we release on Tuesdays."',
+    ),
+    _page(
+        "mcp",
+        "MCP servers",
+        mcp,
+        "The servers whose tools Ram offers.",
+        "Add one under `mcp_servers` in config.json.",
+    ),
+    _page(
+        "context",
+        "Context policy",
         _context,
+        "How much of Slack a run gets to read, from config.json. An agent may have its own policy.",
     ),
-    (
-        Topic(
-            id="summaries",
-            title="Summaries",
-            about=f"What stands for the early turns of long threads. The newest {SUMMARIES} are listed.",
-            when_empty="Ram writes one when a thread outgrows the model's window.",
-        ),
+    _page(
+        "summaries",
+        "Summaries",
         _summaries,
+        f"What stands for the early turns of long threads. The newest {SUMMARIES} are listed.",
+        "Ram writes one when a thread outgrows the model's window.",
     ),
 ]
 TOPICS = [topic for topic, _ in PAGES]

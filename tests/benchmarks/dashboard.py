@@ -30,7 +30,7 @@ DAYS = 88  # so that the longest period of the overview covers every run
 
 
 def prepare(url, runs):
-    """Returns the ids of the last run (one of 500 steps), of its last model call and of the last conversation."""
+    """Returns the last id of a run (which has 500 steps), of a model call and of a conversation."""
     engine = connect(url)
     upgrade(engine)
     with engine.begin() as conn:
@@ -109,7 +109,8 @@ def main():
                 p50, p95, cpu = measure(client, service, path, options.repeats)
                 slowest = max(slowest, p95)
                 print(f"{p50:6.1f} {p95:6.1f} {cpu:6.1f}  {name}")
-            print(f"The slowest p95 is {slowest:.0f} ms. The service holds {service.memory_info().rss >> 20} MB.")
+            megabytes = service.memory_info().rss >> 20
+    print(f"The slowest p95 is {slowest:.0f} ms. The service holds {megabytes} MB.")
     sys.exit(slowest > LIMIT_MS)
 
 

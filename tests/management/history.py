@@ -19,7 +19,7 @@ WORDS = "the build failed deploy release test cache login 构建 失败 发布 �
 
 
 class History:
-    """Each run has five model calls and five tool calls on average. Some people are far busier than others."""
+    """A run has ten calls on average. Some people and channels are far busier than others."""
 
     def __init__(self, conn, runs, days, seed=0):
         self._conn, self._random = conn, random.Random(seed)
@@ -47,14 +47,20 @@ class History:
         chance, thread = self._random, self._thread(at)
         question, answer = self._text(15), self._text(120)
         status = chance.choices(["answered", "failed", "stopped"], [96, 3, 1])[0]
-        place = {"conversation_id": thread["id"], "user_id": self._skewed(PEOPLE), "channel": thread["channel"]}
+        place = {
+            "conversation_id": thread["id"],
+            "user_id": self._skewed(PEOPLE),
+            "channel": thread["channel"],
+        }
         run = self._add("agent_run", place, status=status, question=question, started_at=at, waited=0)
         run |= {"model": chance.choice([*MODELS]), "steps": model_calls, "tool_calls": model_calls - 1}
         run |= {"input_tokens": 0, "output_tokens": 0, "cost": None, "finished_at": at}
         run |= {"answer": "", "error": "The model did not answer."} if status == "failed" else {}
         run |= {"answer": answer, "error": ""} if status != "failed" else {}
         key = f"slack:{thread['channel']}:{at:.6f}"
-        self._add("event", place, key=key, run_id=run["id"], decision="started", text=question, received_at=at)
+        self._add(
+            "event", place, key=key, run_id=run["id"], decision="started", text=question, received_at=at
+        )
         self._say(thread, run, "user", question)
         for _ in range(model_calls - 1):
             self._call_model(thread, run, "")
@@ -73,7 +79,10 @@ class History:
         return self._random.choice(self._threads)
 
     def _call_model(self, thread, run, text):
-        usage = {"input_tokens": self._random.randint(500, 9000), "output_tokens": self._random.randint(9, 400)}
+        usage = {
+            "input_tokens": self._random.randint(500, 9000),
+            "output_tokens": self._random.randint(9, 400),
+        }
         cost = MODELS[run["model"]] and MODELS[run["model"]] * sum(usage.values())
         window = {"first": 1, "last": thread["seq"]}
         call = self._step("llm_call", run, purpose="step", model=run["model"], api="chat_completions")
@@ -85,7 +94,9 @@ class History:
 
     def _call_tool(self, thread, run):
         name = self._random.choices([*TOOLS], [*TOOLS.values()])[0]
-        call = self._step("tool_call", run, name=name, label="git status", arguments='{"command":"git status"}')
+        call = self._step(
+            "tool_call", run, name=name, label="git status", arguments='{"command":"git status"}'
+        )
         call["result_seq"] = self._say(thread, run, "tool", self._text(20), call_id="call")
 
     def _step(self, table, run, **columns):
@@ -102,7 +113,9 @@ class History:
         search.runs.add(self._conn, run["id"], f"{run['question']}\n{run['answer']}")
         if self._random.random() < 0.1:
             score = self._random.choice([1, 1, 1, -1])
-            self._rows["feedback"].append(about | {"user_id": run["user_id"], "score": score, "created_at": at})
+            self._rows["feedback"].append(
+                about | {"user_id": run["user_id"], "score": score, "created_at": at}
+            )
 
     def _say(self, thread, run, role, text, **rest):
         thread["seq"] += 1

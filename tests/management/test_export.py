@@ -12,7 +12,9 @@ from tests.management.history import History
 from tests.support import calls
 
 HOSTILE = "```\n# Heading\n<script>alert(1)</script> ![x](https://example.com/x.png)\n````` `中文`"
-markup = st.lists(st.sampled_from(["`", "```", "\n", " ", "<b>", "# ", "~~~", "\\", "[a](b)", "字"])).map("".join)
+markup = st.lists(st.sampled_from(["`", "```", "\n", " ", "<b>", "# ", "~~~", "\\", "[a](b)", "字"])).map(
+    "".join
+)
 parse = MarkdownIt().parse
 
 

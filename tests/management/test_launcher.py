@@ -75,7 +75,9 @@ def test_an_idle_service_leaves(database_url):
     with listen(settings) as listener:
         handover = replace(Handover.of(settings, listener), idle_seconds=0.2)
         command = [sys.executable, "-m", "ram_management"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, pass_fds=[listener.fileno()]) as child:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, bufsize=0, pass_fds=[listener.fileno()]
+        ) as child:
             child.stdin.write(handover.line())
             assert child.wait(60) == 0
 
@@ -86,7 +88,10 @@ def test_an_open_address_needs_a_token():
 
 
 def test_a_taken_port_is_named():
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(ConfigError, match=r"port \d+ is in use"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(ConfigError, match=r"port \d+ is in use"),
+    ):
         listen(Settings(ram_management_port=taken.getsockname()[1]))
 
 

@@ -35,15 +35,22 @@ async def every_page(get, path, **filters):
         ({"user": PEOPLE[0]}, lambda run: run["user_id"] == PEOPLE[0]),
         ({"tool": "web_fetch"}, lambda run: "web_fetch" in run["tools"]),
         ({"feedback": "liked"}, lambda run: run["score"] == 1),
-        ({"tool": "bash", "channel": CHANNELS[0]}, lambda r: "bash" in r["tools"] and r["channel"] == CHANNELS[0]),
+        (
+            {"tool": "bash", "channel": CHANNELS[0]},
+            lambda r: "bash" in r["tools"] and r["channel"] == CHANNELS[0],
+        ),
         ({"tool": "web_fetch", "q": "BUILD 据库"}, lambda run: "web_fetch" in run["tools"]),
     ],
 )
 async def test_the_pages_of_a_list_hold_each_match_once(get, runs, filters, passes):
     wanted = [run for run in runs if passes(run)]
     assert wanted
-    assert [run["id"] for run in await every_page(get, "/api/runs", **filters)] == [run["id"] for run in wanted]
-    threads = [match["conversation"]["id"] for match in await every_page(get, "/api/conversations", **filters)]
+    assert [run["id"] for run in await every_page(get, "/api/runs", **filters)] == [
+        run["id"] for run in wanted
+    ]
+    threads = [
+        match["conversation"]["id"] for match in await every_page(get, "/api/conversations", **filters)
+    ]
     assert threads == list(dict.fromkeys(run["conversation_id"] for run in wanted))
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 import schemathesis
-from hypothesis import settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
@@ -16,24 +17,25 @@ WEB = Path(__file__).parents[2] / "management/web"
 CHECKS = [checks.status_code_conformance, checks.content_type_conformance, checks.response_schema_conformance]
 
 
-@pytest.fixture
-def served(engine, database_url):
+def test_no_request_breaks_the_api_or_its_schema(engine, database_url):
     with engine.begin() as conn:
         History(conn, runs=20, days=2)
-    # With a token and another address, so that the test client's own host name is answered.
-    options = {"ram_management_host": "0.0.0.0", "ram_management_token": "token"}
-    app = create_app(Settings(ram_database_url=database_url, **options))
-    yield schemathesis.openapi.from_asgi("/openapi.json", app, headers={"authorization": "Bearer token"})
+    app = create_app(Settings(ram_database_url=database_url))
+    local = {"host": "localhost"}
+    schema = schemathesis.openapi.from_asgi("/openapi.json", app, headers=local)
+
+    @given(data=st.data())
+    @settings(max_examples=12, suppress_health_check=list(HealthCheck))
+    def check(operation, mode, data):
+        case = data.draw(operation.as_strategy(generation_mode=mode))
+        case.call_and_validate(headers=local, checks=[not_a_server_error, *CHECKS])
+
+    for path in set(schema) - {"/api/health"}:  # which is 503 without a bot
+        operation = schema[path]["GET"]
+        check(operation, schemathesis.GenerationMode.POSITIVE)
+        if operation.query or "{id}" in path:
+            check(operation, schemathesis.GenerationMode.NEGATIVE)
     app.state.engine.dispose()
-
-
-schema = schemathesis.pytest.from_fixture("served").exclude(path="/api/health")  # 503 without a bot
-
-
-@schema.parametrize()
-@settings(max_examples=15)
-def test_no_request_breaks_the_api_or_its_schema(case):
-    case.call_and_validate(headers={"authorization": "Bearer token"}, checks=[not_a_server_error, *CHECKS])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ import asyncio
 import math
 import time
 
-
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import delete, select
@@ -43,7 +42,11 @@ def assert_agrees_with_the_trace(engine, overview):
         assert figures["input_tokens"] == sum(call.input_tokens for call in called)
         assert (figures["cost"] or 0) == pytest.approx(sum(call.cost or 0 for call in called))
         assert figures["p95"] == (took[math.ceil(len(took) * 95 / 100) - 1] if took else None)
-    for shares, rows, column in (("models", calls, "model"), ("tools", tools, "name"), ("people", runs, "user_id")):
+    for shares, rows, column in (
+        ("models", calls, "model"),
+        ("tools", tools, "name"),
+        ("people", runs, "user_id"),
+    ):
         assert overview[shares]
         for share in overview[shares]:
             assert share["count"] == sum(getattr(row, column) == share["name"] for row in rows)
@@ -58,7 +61,9 @@ async def scrape(api):
 async def test_the_overview_is_exact_however_much_is_folded(engine, get, period, offset):
     for batch, times in ((1, 0), (7, 3), (900, 1), (500, 100)):
         fold(engine, batch, times)
-        assert_agrees_with_the_trace(engine, await get("/api/overview", period=period, utc_offset_hours=offset))
+        assert_agrees_with_the_trace(
+            engine, await get("/api/overview", period=period, utc_offset_hours=offset)
+        )
 
 
 async def test_days_begin_at_the_readers_midnight(get):

@@ -135,7 +135,11 @@ async def test_health_names_a_lost_slack_and_a_lost_database(engine, api, open_a
     broken = tmp_path / "broken.db"
     broken.write_text("This is no database. " * 100)
     lost = open_api(ram_database_url=f"sqlite:///{broken}")
-    for client, path, problem in ((api, "health", "Slack"), (lost, "health", "database"), (lost, "runs", "database")):
+    for client, path, problem in (
+        (api, "health", "Slack"),
+        (lost, "health", "database"),
+        (lost, "runs", "database"),
+    ):
         response = await client.get(f"/api/{path}")
         assert response.status_code == 503
         assert problem in response.text

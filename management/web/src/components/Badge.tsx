@@ -1,21 +1,16 @@
 import { heading } from "../lib/format";
 import { Icon, type IconName } from "./Icon";
 
-const LOOKS: Record<string, [tone: string, icon: IconName]> = {
-  answered: ["good", "ok"],
-  ok: ["good", "ok"],
-  delivered: ["good", "ok"],
-  failed: ["bad", "error"],
-  error: ["bad", "error"],
-  refused: ["bad", "error"],
-  running: ["busy", "running"],
-  pending: ["busy", "running"],
-  waiting: ["warn", "wait"],
-  open: ["warn", "wait"],
-};
+const LOOKS: [tone: string, icon: IconName, statuses: string[]][] = [
+  ["good", "ok", ["answered", "ok", "delivered", "enabled", "active", "connected"]],
+  ["bad", "error", ["failed", "error", "broken", "down"]],
+  ["busy", "running", ["running", "pending"]],
+  ["warn", "wait", ["waiting", "open"]],
+];
 
 export function Badge({ status }: { status: string }) {
-  const [tone, icon] = LOOKS[status] ?? ["muted", "stop"];
+  const [tone, icon] =
+    LOOKS.find(([, , statuses]) => statuses.includes(status)) ?? (["muted", "stop"] as const);
   return (
     <span className={`badge ${tone}`}>
       <Icon name={icon} />

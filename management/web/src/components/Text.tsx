@@ -53,6 +53,11 @@ export const Markdown = memo(({ text }: { text: string }) => (
   </div>
 ));
 
+/** One of Ram's own messages, which put commands in backticks. */
+export function Sentence({ text }: { text: string }) {
+  return text.split("`").map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part));
+}
+
 export function Verbatim({ text }: { text: string }) {
   const [copied, setCopied] = useState(false);
   const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(true));

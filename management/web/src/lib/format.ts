@@ -47,7 +47,7 @@ export const exactMoment = formatter({ dateStyle: "medium", timeStyle: "long", h
 export const heading = (key: string) =>
   key
     .replaceAll("_", " ")
-    .replace(/\b(api|id|url|cli)\b/g, (word) => word.toUpperCase())
+    .replace(/\b(api|id|url|cli|ok)\b/g, (word) => word.toUpperCase())
     .replace(/^./, (letter) => letter.toUpperCase());
 
 export const json = (value: unknown) => JSON.stringify(value, null, 2);

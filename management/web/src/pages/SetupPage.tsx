@@ -2,11 +2,13 @@ import { Link } from "wouter";
 import { useApi } from "../api/client";
 import { useDirectory } from "../api/directory";
 import type { Table as SetupTable } from "../api/types";
+import { Badge } from "../components/Badge";
 import { Time } from "../components/Facts";
 import { Header } from "../components/Header";
 import { SearchBox } from "../components/SearchBox";
 import { Empty, Loaded } from "../components/States";
 import { Table } from "../components/Table";
+import { Sentence } from "../components/Text";
 import { count, heading, NONE } from "../lib/format";
 import { useQuery } from "../lib/hooks";
 
@@ -36,12 +38,12 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
   const columns = [...new Set(rows.flatMap(Object.keys))]
     .filter((key) => rows.some((row) => !isEmpty(row[key])))
     .map((key) => ({
-      title: heading(key),
+      title: heading(key.replace(/^user_id$/, "person")),
       cell: (row: Record<string, unknown>) => <Cell column={key} value={row[key]} />,
     }));
   return (
     <>
-      <Header title={title} about={about} />
+      <Header title={title} about={<Sentence text={about} />} />
       {(rows.length >= SEARCH_FROM_ROWS || wanted) && (
         <div className="filters">
           <SearchBox label="Filter" value={wanted} onChange={(q) => change({ q })} />
@@ -52,7 +54,11 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
           <Table className="setup" columns={columns} rows={shown} keyOf={(_, index) => index} />
         )}
         {rows.length > 0 && !shown.length && <Empty title="Nothing matches" />}
-        {!rows.length && <Empty title="None yet">{when_empty}</Empty>}
+        {!rows.length && (
+          <Empty title="None yet">
+            <Sentence text={when_empty} />
+          </Empty>
+        )}
       </section>
     </>
   );
@@ -65,6 +71,7 @@ function Cell({ column, value }: { column: string; value: unknown }) {
   if (typeof value === "boolean") return value ? "Yes" : <span className="muted">No</span>;
   if (typeof value === "number") {
     if (column === "conversation_id") return <Link href={`/conversations/${value}`}>{value}</Link>;
+    if (column.endsWith("run_id")) return <Link href={`/runs/${value}`}>{value}</Link>;
     return column.endsWith("_at") ? <Time at={value} /> : count(value);
   }
   if (typeof value === "object") {
@@ -79,7 +86,11 @@ function Cell({ column, value }: { column: string; value: unknown }) {
       </div>
     );
   }
+  if (column === "status") return <Badge status={String(value)} />;
   const text = name(String(value));
-  const isProblem = column === "problem" || column === "error";
-  return <div className={`${text.length > LONG_TEXT ? "long" : ""} ${isProblem ? "bad" : ""}`}>{text}</div>;
+  return (
+    <div className={`${text.length > LONG_TEXT ? "long" : ""} ${column === "error" ? "bad" : ""}`}>
+      {text}
+    </div>
+  );
 }

@@ -5,15 +5,18 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Select, exists, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from ram.store import search
 from ram.store.reports.conversations import Conversation, conversations
 from ram.store.reports.reading import Page, RunStatus, RunSummary, run_summaries
 from ram.store.tables import agent_run, feedback, tool_call
 
+LAST_MOMENT = 1e11
+RARE_CALLS = 5000
+
 Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]  # Postgres refuses NUL
-Moment = Annotated[float, Field(ge=0, le=1e11, description="Seconds since the epoch")]
+Moment = Annotated[float, Field(ge=0, le=LAST_MOMENT, description="Seconds since the epoch")]
 
 
 class Paging(BaseModel):
@@ -75,14 +78,32 @@ def _conditions(conn: Connection, filters: Filters) -> Iterator[ColumnElement[bo
     ):
         if wanted:
             yield column == wanted
-    if filters.since is not None:
-        yield run.started_at >= filters.since
-    if filters.until is not None:
-        yield run.started_at < filters.until
+    if filters.since is not None or filters.until is not None:
+        yield _started_within(filters.since or 0, filters.until if filters.until is not None else LAST_MOMENT)
     if terms := filters.q.split():
         yield run.id.in_(search.runs.matching(conn, terms))
     if filters.tool:
-        yield exists().where(tool_call.c.name == filters.tool, tool_call.c.run_id == run.id)
+        yield _used(conn, filters.tool)
     if filters.feedback:
         score = 1 if filters.feedback == "liked" else -1
         yield run.id.in_(select(feedback.c.run_id).where(feedback.c.score == score))
+
+
+def _started_within(since: float, until: float) -> ColumnElement[bool]:
+    """The bounds on the id spare a scan of every run. "+ 0" has them read from the index of times."""
+    other = agent_run.alias()
+    inside = other.c.started_at >= since, other.c.started_at < until
+    first, last = (
+        select(end(other.c.id + 0)).where(*inside).scalar_subquery() for end in (func.min, func.max)
+    )
+    started_at = agent_run.c.started_at + 0
+    return agent_run.c.id.between(first, last) & (started_at >= since) & (started_at < until)
+
+
+def _used(conn: Connection, tool: str) -> ColumnElement[bool]:
+    """A rare tool's runs are quick to list; a common tool's are quick to come across."""
+    calls = select(tool_call.c.run_id).where(tool_call.c.name == tool)
+    is_rare = conn.scalar(calls.offset(RARE_CALLS).limit(1)) is None
+    return (
+        agent_run.c.id.in_(calls) if is_rare else calls.where(tool_call.c.run_id == agent_run.c.id).exists()
+    )

@@ -66,19 +66,23 @@ def trace(conn: Connection, run_id: int) -> Trace:
     if not found:
         raise NotFound(f"run {run_id}")
     run, steps = found[0], _outline(conn, run_id)
-    loaded = (s.label for s in steps if (s.kind, s.name, s.status) == ("tool", "load_skill", "ok"))
     siblings = select(agent_run.c.id).where(agent_run.c.conversation_id == run.conversation_id).limit(1)
     return Trace(
         run=run,
         conversation=conversations.one(conn, run.conversation_id),
         steps=steps,
-        skills=list(dict.fromkeys(loaded)),
+        skills=_skills(conn, run_id),
         events=events(conn, event.c.run_id == run_id),
         deliveries=deliveries(conn, outgoing.c.run_id == run_id),
         feedback=Vote.all(conn, Vote.select(feedback).where(feedback.c.run_id == run_id)),
         previous_id=conn.scalar(siblings.where(agent_run.c.id < run_id).order_by(agent_run.c.id.desc())),
         next_id=conn.scalar(siblings.where(agent_run.c.id > run_id).order_by(agent_run.c.id)),
     )
+
+
+def _skills(conn: Connection, run_id: int) -> list[str]:
+    loads = tool_call.c.run_id == run_id, tool_call.c.name == "load_skill", tool_call.c.status == "ok"
+    return sorted({details["skill"] for details in conn.scalars(select(tool_call.c.details).where(*loads))})
 
 
 def _outline(conn: Connection, run_id: int) -> list[Step]:

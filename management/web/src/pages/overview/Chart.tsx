@@ -66,7 +66,9 @@ export function Chart({ title, overview: { series: intervals, step, total }, ser
                   style={{ height: asPercent((value(interval) ?? 0) / top) }}
                 />
               ))}
-            {index % labelEvery === 0 && <span>{(step === 3600 ? clock : day)(interval.start)}</span>}
+            {(intervals.length - 1 - index) % labelEvery === 0 && (
+              <span>{(step === 3600 ? clock : day)(interval.start)}</span>
+            )}
           </Link>
         ))}
         {lines && (

@@ -5,6 +5,7 @@ import type { Overview, Status } from "../../api/types";
 import { Segments } from "../../components/Choice";
 import { Header } from "../../components/Header";
 import { Alert, Empty, Loaded } from "../../components/States";
+import { Sentence } from "../../components/Text";
 import { compact, cost, count, duration, percent, plural, tokens } from "../../lib/format";
 import { useQuery } from "../../lib/hooks";
 import { Breakdown } from "./Breakdown";
@@ -50,7 +51,11 @@ export function OverviewPage() {
           onChange={(next) => change({ period: next })}
         />
       </Header>
-      {status?.problem && <Alert>{status.problem}</Alert>}
+      {status?.problem && (
+        <Alert>
+          <Sentence text={status.problem} />
+        </Alert>
+      )}
       <Loaded from={overview}>{(found) => <Figures overview={found} />}</Loaded>
     </div>
   );

@@ -1,0 +1,217 @@
+"""The built dashboard in Chromium, on what the real app wrote."""
+
+import asyncio
+import re
+import shutil
+import subprocess
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import httpx
+import pytest
+import uvicorn
+from playwright.async_api import async_playwright, expect
+
+from ram.config.settings import Settings
+from ram_management.app import create_app
+from ram_management.listener import listen
+from tests.management.history import History
+from tests.support import GUEST, Reply, calls
+
+WEB = Path(__file__).parents[2] / "management/web"
+SELECTED = ".step[aria-current=true]"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("static")
+    subprocess.run(["npm", "run", "build", "--", "--outDir", folder], cwd=WEB, check=True)
+    return folder
+
+
+@pytest.fixture
+async def serve(home, database_url):
+    """Starts the service for the app in a folder, and returns its address."""
+    async with AsyncExitStack() as stack:
+
+        def start(static, **options):
+            settings = Settings(
+                ram_home=home, ram_database_url=database_url, ram_management_port=0, **options
+            )
+            listener = stack.enter_context(listen(settings))
+            server = uvicorn.Server(uvicorn.Config(create_app(settings, static), log_config=None, ws="none"))
+            task = asyncio.create_task(server.serve([listener]))
+            stack.push_async_callback(lambda: task)
+            stack.callback(setattr, server, "should_exit", True)
+            return f"http://127.0.0.1:{settings.ram_management_port}"
+
+        yield start
+
+
+@pytest.fixture
+def settings():
+    return {}
+
+
+@pytest.fixture
+async def page(serve, built, settings):
+    """Fails the test on a script error, a breach of the content policy or a request to another host."""
+    address, faults = serve(built, **settings), []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = await browser.new_page(base_url=address, viewport={"width": 1400, "height": 800})
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: address in request.url or faults.append(request.url))
+        yield page
+        await browser.close()
+    assert not faults
+
+
+@pytest.fixture
+def history(engine):
+    with engine.begin() as conn:
+        history = History(conn, runs=120, days=5)
+        history.add_run(time.time() - 500, 251)
+        history.write()
+
+
+async def test_a_run_is_followed_live_to_its_answer(page, ram, slack, model):
+    await ram.start()
+    model.script(calls("ask_user", question="Which branch?", options=["main", "next"]), "这是**重点**内容")
+    sent = slack.mention("构建怎么样了")
+    await slack.button(sent, "main")
+    await page.goto("/conversations")
+    await page.get_by_role("link", name="构建怎么样了").click()
+    await expect(page.get_by_role("link", name="Slack")).to_have_attribute("href", re.compile(sent.ts[:10]))
+    await page.get_by_role("link", name="Run 1").click()
+    await page.get_by_role("button", name="ask_user").click()
+    await expect(page.locator(".detail")).to_contain_text("None yet.")
+
+    await slack.press(sent, "next")
+    await expect(page.locator(".exchange strong")).to_have_text("重点")
+    await expect(page.locator(".detail")).not_to_contain_text("None yet.")
+    await page.keyboard.press("ArrowDown")
+    await expect(page.locator(SELECTED)).to_contain_text("Wait for an answer")
+    await page.keyboard.press("ArrowDown")
+    await page.get_by_role("button", name="Raw JSON").click()
+    await page.reload()
+    assert page.url.endswith("/runs/1?step=model-2&view=raw")
+    await expect(page.locator(".detail")).to_contain_text('"stream": true')
+
+
+async def test_a_failed_run_opens_on_the_step_that_failed(page, ram, slack, model):
+    await ram.start()
+    model.script(Reply("Incorrect API key", status=401))
+    await slack.reply(slack.mention("hello"))
+    await page.goto("/runs/1")
+    await expect(page.locator(SELECTED)).to_contain_text(model.name)
+    await expect(page.locator(".detail").get_by_role("alert")).to_contain_text("LLM_API_KEY")
+
+
+async def test_markup_from_people_and_models_stays_text(page, ram, slack, model):
+    await ram.start()
+    html = "<img src=x onerror=alert(1)><script>alert(2)</script>"
+    model.script(f"Look: {html} ![chart](/leak.png) [run](javascript:alert(3))")
+    await slack.answer(slack.mention(html))
+    for path in ("/runs", "/conversations/1", "/runs/1?step=model-1"):
+        await page.goto(path)
+        await expect(page.locator("main")).to_contain_text(f"Look: {html}")
+        assert not await page.locator("main :is(img:not(.avatar), script, [href^=javascript])").count()
+
+
+async def test_filters_and_the_place_in_a_list_survive_a_visit_to_a_run(page, history):
+    await page.goto("/runs")
+    await page.get_by_role("button", name="Answered").click()
+    await page.keyboard.press("/")
+    await page.keyboard.insert_text("数据库")
+    await expect(page).to_have_url(re.compile("status=answered&q=%E6"))
+    await expect(page.locator("[aria-busy=false] .row-link")).to_have_count(50)
+    listed, links = page.url, await page.locator(".row-link").evaluate_all("all => all.map(a => a.href)")
+    await page.keyboard.press("Escape")
+    for key in [*"j" * 30, "Enter"]:
+        await page.keyboard.press(key)
+    await expect(page).to_have_url(links[29])
+    await expect(page.locator(SELECTED)).to_be_visible()
+    await page.keyboard.press("j")
+    await expect(page.get_by_role("heading", level=1)).to_have_text(f"Run {links[30].rpartition('/')[2]}")
+    await page.keyboard.press("Escape")
+    await expect(page).to_have_url(listed)
+    await expect(page.locator(".row-link").nth(29)).to_be_in_viewport()
+
+
+async def test_a_link_to_the_last_of_500_steps_shows_it(page, history, engine):
+    await page.goto("/runs/121")
+    await expect(page.locator(".step")).to_have_count(502)
+    await page.locator(".step").last.click()
+    await page.reload()
+    await expect(page.locator(SELECTED)).to_be_in_viewport()
+    await expect(page.locator(".detail")).to_contain_text("earlier messages")
+
+
+async def test_the_overview_leads_to_the_failed_runs(page, history, get):
+    await page.goto("/")
+    await page.get_by_role("link", name="of runs").click()
+    failed = (await get("/api/overview"))["total"]["failed"]
+    await expect(page.locator("tbody .badge")).to_have_text(["Failed"] * failed)
+
+
+async def test_a_pasted_link_is_explained(page, ram, slack):
+    await ram.start()
+    sent = slack.mention("hello", user=GUEST)
+    await ram.row("event", decision="refused")
+    await page.goto("/why")
+    await page.get_by_role("textbox").fill("not a link")
+    await expect(page.get_by_role("alert")).to_contain_text("choose Copy link")
+    await page.get_by_role("textbox").fill(
+        f"https://x.slack.com/archives/{sent.channel}/p{sent.ts.replace('.', '')}"
+    )
+    await expect(page.locator(".verdict")).to_contain_text("Ram refused the message")
+
+
+@pytest.mark.parametrize("settings", [{"ram_management_token": "management-token"}])
+async def test_the_page_asks_for_the_token_and_downloads_with_it(page, history):
+    await page.goto("/runs/5")
+    for token in ("wrong", "management-token"):
+        await page.get_by_label("Token").fill(token)
+        await page.keyboard.press("Enter")
+        await expect(
+            page.get_by_text("That is not the token" if token == "wrong" else "Whole run")
+        ).to_be_visible()
+    async with page.expect_download() as download:
+        await page.get_by_role("button", name="Full trace").click()
+    assert (await (await download.value).path()).read_text().startswith("# Run 5")
+
+
+async def test_a_new_installation_says_what_to_do_on_each_page(page):
+    for path, text in {
+        "/": "Ram is not running",
+        "/conversations": "Mention Ram in Slack",
+        "/runs?q=word": "Clear the filters",
+        "/runs?status=wrong": "Correct status in the address",
+        "/runs/9": "There is no run 9",
+        "/setup/models": "ram init",
+        "/setup/context": "context.dm_messages",
+    }.items():
+        await page.goto(path)
+        await expect(page.locator("main")).to_contain_text(text)
+
+
+async def test_the_theme_is_remembered_and_help_opens(page):
+    await page.goto("/why")
+    light = await page.evaluate("getComputedStyle(document.body).backgroundColor")
+    await page.get_by_title("Light or dark").click()
+    await page.reload()
+    await expect(page.get_by_role("navigation")).to_be_visible()
+    await expect(page.locator("body")).not_to_have_css("background-color", light)
+    await page.keyboard.press("?")
+    await expect(page.get_by_role("heading", name="Keyboard shortcuts")).to_be_visible()
+
+
+async def test_without_a_build_the_page_says_what_to_install(serve, tmp_path):
+    async with httpx.AsyncClient(base_url=serve(tmp_path / "missing")) as client:
+        assert "Install Node.js" in (await client.get("/")).text
+        assert (await client.get("/assets/app.js")).status_code == 404
+        assert (await client.get("/api/runs")).status_code == 200
