@@ -1,0 +1,45 @@
+"""The playground's two forms, from start to end."""
+
+import asyncio
+import signal
+
+import click
+
+from ram.config.settings import Settings
+from ram.playground.page.server import Page
+from ram.playground.session import playing, port_or_any
+from ram.playground.terminal import Exchange
+
+DEMO_NOTICE = (
+    "No model is set up, so the offline demo model answers."
+    " For real answers, set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL."
+)
+
+
+async def in_terminal(settings: Settings, text: str) -> bool:
+    _end_on_sigterm()
+    async with playing(settings) as session:
+        if session.demo:
+            click.echo(DEMO_NOTICE, err=True)
+        return await Exchange(session, text).follow()
+
+
+async def in_browser(settings: Settings, *, open_browser: bool) -> None:
+    _end_on_sigterm()
+    async with (
+        playing(settings, management_port=port_or_any(settings.ram_management_port)) as session,
+        Page(session, port_or_any(settings.ram_port)) as page,
+    ):
+        click.echo(f"Playground  {page.url}/\nDashboard   {session.dashboard_url}/")
+        click.echo(DEMO_NOTICE if session.demo else f"Model       {session.model}")
+        click.echo("Ctrl-C stops it.")
+        if open_browser:
+            click.launch(page.url)
+        await asyncio.Event().wait()
+
+
+def _end_on_sigterm() -> None:
+    """As on Ctrl-C, so that Ram shuts down in order."""
+    task = asyncio.current_task()
+    assert task
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)

@@ -1,0 +1,50 @@
+"""A message in the shape that the page draws."""
+
+import html
+
+from ram.playground.loopback import Json
+from ram.playground.page import markup
+from ram.playground.slack import content
+from ram.playground.slack.directory import BOT_USER
+from ram.playground.slack.workspace import Message, Workspace
+
+
+def view(message: Message, workspace: Workspace) -> Json:
+    place = {"channel": message.channel, "ts": message.ts, "thread": message.root}
+    if (message.channel, message.ts) not in workspace.messages:
+        return place | {"deleted": True}
+    from_ram = message.user == BOT_USER
+    blocks = message.blocks if from_ram else []
+    text = {"type": "section", "text": {"type": "mrkdwn", "text": message.text}}
+    return place | {
+        "author": "Ram" if from_ram else workspace.users[message.user].name,
+        "fromRam": from_ram,
+        "onlyFor": message.only_for and workspace.users[message.only_for].name,
+        "parts": [part for block in blocks or [text] if (part := _part(block, workspace))["html"]],
+        "buttons": [{"label": label, "style": each.get("style")} for label, each in message.buttons.items()],
+        "tasks": list(message.tasks.values()),
+        "files": [{key: file[key] for key in ("id", "name", "size")} for file in message.files],
+        "streaming": message.streaming,
+        "working": workspace.statuses.get((message.channel, message.ts)) == "processing",
+        "run": message.payload.get("run_id"),
+    }
+
+
+def _part(block: Json, workspace: Workspace) -> Json:
+    kind = block["type"]
+    if kind == "rich_text":
+        return {"kind": kind, "html": "".join(map(_rich_text, block["elements"]))}
+    readable = [block.get("text"), block.get("fields"), block.get("elements") if kind == "context" else None]
+    nodes = [block] if kind == "markdown" else content.nodes(readable)
+    return {"kind": kind, "html": " ".join(_html(node, workspace) for node in nodes if "text" in node)}
+
+
+def _html(node: Json, workspace: Workspace) -> str:
+    if node["type"] == "plain_text":
+        return html.escape(node["text"])
+    return (markup.markdown if node["type"] == "markdown" else markup.mrkdwn)(node["text"], workspace)
+
+
+def _rich_text(section: Json) -> str:
+    tag = "pre" if section["type"] == "rich_text_preformatted" else "p"
+    return f"<{tag}>{html.escape(''.join(content.texts(section)))}</{tag}>"

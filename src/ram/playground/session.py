@@ -1,0 +1,120 @@
+"""The real Ram, with the operator's settings, joined to the Slack stand-in."""
+
+import asyncio
+import fcntl
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from ram import triage
+from ram.app import running
+from ram.config import ConfigError, watch_config
+from ram.config.core import Access
+from ram.config.settings import NO_SECRET, Settings
+from ram.host import Host
+from ram.llm.registry import is_configured
+from ram.playground import demo
+from ram.playground.loopback import HOST, Json
+from ram.playground.model import ModelServer
+from ram.playground.slack.directory import ADMIN, CHANNEL, GUEST, MEMBER
+from ram.playground.slack.people import Slack
+
+STOP_POLLS = 40  # two seconds
+
+
+@dataclass(frozen=True)
+class Session:
+    slack: Slack
+    host: Host
+    demo: bool
+    channel: str
+    people: list[str]  # an admin, a member and a guest
+
+    @property
+    def model(self) -> str:
+        return self.host.models.get().name
+
+    @property
+    def dashboard_url(self) -> str:
+        return f"http://{HOST}:{self.host.settings.ram_management_port}"
+
+
+@asynccontextmanager
+async def playing(settings: Settings, *, management_port: int = 0) -> AsyncIterator[Session]:
+    folder = settings.ram_home / "playground"
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_alone_in(folder))
+        slack = await stack.enter_async_context(Slack())
+        slack.workspace.agent_features = True
+        channel, member = _admit(slack, watch_config(settings.ram_home).get().access)
+        changes = _apart(slack, folder) | {"ram_management_port": management_port}
+        if is_demo := not is_configured(settings):
+            model = await stack.enter_async_context(ModelServer(demo.respond, demo.NAME))
+            changes |= {"llm_endpoint": model.base_url, "llm_model": model.name, "llm_deep_model": ""}
+            changes["llm_api_mode"] = "chat_completions"
+        settings = settings.model_copy(update=changes)
+        settings.model_fields_set.remove("ram_port")  # else Ram would open a port that nothing calls
+        # Triage would comment on the operator's real issues, beside their real Ram.
+        host = await stack.enter_async_context(running(settings, data_folder=folder, without=[triage]))
+        stack.push_async_callback(_stop_runs, slack)
+        yield Session(slack, host, is_demo, channel, [ADMIN, member, GUEST])
+
+
+def port_or_any(port: int) -> int:
+    """A real Ram on this machine may hold the usual ports."""
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return 0
+    return port
+
+
+def _apart(slack: Slack, folder: Path) -> Json:
+    """In place of every setting that would tie the playground to a real workspace."""
+    return {
+        "slack_api_url": slack.api_url,
+        "slack_bot_token": SecretStr(slack.bot_token),
+        "slack_app_token": SecretStr(slack.app_token),
+        "slack_signing_secret": NO_SECRET,
+        "github_webhook_secret": NO_SECRET,
+        "ram_database_url": SecretStr(f"sqlite:///{folder / 'ram.db'}"),
+        "ram_admins": ADMIN,
+        "ram_host": HOST,
+        "ram_port": 0,
+        "ram_management_host": HOST,
+    }
+
+
+def _admit(slack: Slack, access: Access) -> tuple[str, str]:
+    """The operator's allow lists name real ids, so the channel and the member take the first of them."""
+    member = slack.workspace.add_user(next(iter(access.allow_users), MEMBER), "member")
+    return slack.workspace.add_channel(next(iter(access.allow_channels), CHANNEL), "general"), member
+
+
+async def _stop_runs(slack: Slack) -> None:
+    """The threads end with the playground, so no run should resume at its next start."""
+    for channel, thread_ts in slack.workspace.stuck_statuses:
+        slack.stop_session(channel, thread_ts, user=ADMIN)
+    for _ in range(STOP_POLLS):
+        if slack.workspace.stuck_statuses:
+            await asyncio.sleep(0.05)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Two playgrounds would take each other's runs, and answer in the wrong workspace."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / "playground.lock").open("w")
+    except OSError as error:
+        raise ConfigError(f"{folder} cannot be written ({error.strerror}). Check RAM_HOME.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ConfigError(f"Another `ram try` is using {folder}. Use that one, or stop it.") from None
+        yield

@@ -1,0 +1,105 @@
+"""`ram try TEXT`: one mention. The answer goes to standard output, and all else to standard error."""
+
+import asyncio
+import re
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+
+import click
+
+from ram.playground.composing import to_wire
+from ram.playground.session import Session
+from ram.playground.slack import content
+from ram.playground.slack.directory import ADMIN, BOT_USER
+from ram.playground.slack.workspace import Message
+from ram.store.playground import Fate, fate
+
+POLL_SECONDS = 0.03
+# With these, a model could make the terminal show another command than the one to approve.
+CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Exchange:
+    def __init__(self, session: Session, text: str) -> None:
+        """`text` is in Slack's wire format."""
+        self._session, self._slack = session, session.slack
+        text = text.removeprefix(f"<@{BOT_USER}>").strip()
+        text = re.sub(r"^/ram\b(?: +|$)", "", text) or "help"
+        self._sent = self._slack.mention(text, user=ADMIN, channel=session.channel)
+        self._shown: set[int] = set()
+
+    async def follow(self) -> bool:
+        """Show what Ram posts, until it is done. True if it answered."""
+        while True:
+            now = await self._session.host.db.read(fate, self._sent.channel, self._sent.ts)
+            await self._show(now)
+            if now.state == "refused":
+                raise click.ClickException(f"Ram refused the message: {now.reason}")
+            if _is_over(now):
+                return now.state in ("answered", "command")
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _show(self, now: Fate) -> None:
+        for row in now.messages:
+            if row.status == "failed":
+                raise click.ClickException(f"Slack would not have taken Ram's message: {row.error}")
+            if row.status == "pending" or row.id in self._shown:
+                continue
+            self._shown.add(row.id)
+            if row.kind == "ask":
+                await self._answer(self._slack.workspace.find(*row.posts[0]))
+            elif row.kind == "file":
+                await asyncio.to_thread(self._save, row.text)
+            elif row.kind != "ask_closed":
+                _print(row.text, err=row.kind != "answer" and now.state != "command")
+
+    async def _answer(self, question: Message) -> None:
+        labels = list(question.buttons)
+        body = [block for block in question.blocks if block["type"] in ("markdown", "rich_text")]
+        _print("\n\n".join(content.texts(body)), err=True)
+        for number, label in enumerate(labels, 1):
+            _print(f"  {number}. {label}", err=True)
+        choices = {str(number): label for number, label in enumerate(labels, 1)}
+        choices |= {label.lower(): label for label in labels}
+        while True:
+            typed = await _read_line()
+            if typed.lower() in choices:
+                self._slack.click(question, choices[typed.lower()], user=ADMIN)
+                return
+            if typed and "Deny" not in labels:
+                self._slack.mention(to_wire(typed), user=ADMIN, thread=self._sent)
+                return
+            _print("Type the number of your choice.", err=True)
+
+    def _save(self, name: str) -> None:
+        file = next(f for f in reversed(self._slack.files.stored.values()) if f.info["name"] == name)
+        path = self._session.host.data_folder / "files" / self._sent.ts / Path(name).name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content)
+        _print(f"Ram sent a file: {path}", err=True)
+
+
+def _is_over(now: Fate) -> bool:
+    jobs_done = {row.data["key"]: row.data["done"] for row in now.messages if row.kind == "progress"}
+    delivered = bool(now.messages) and all(row.status == "delivered" for row in now.messages)
+    return now.state not in ("pending", "running", "waiting") and delivered and all(jobs_done.values())
+
+
+def _print(text: str, *, err: bool) -> None:
+    click.echo(CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n")), err=err)
+
+
+async def _read_line() -> str:
+    line: Future[bytes] = Future()
+    line.set_running_or_notify_cancel()
+
+    def read() -> None:
+        with open(0, "rb", buffering=0, closefd=False) as stdin:
+            line.set_result(stdin.readline())
+
+    click.echo("> ", nl=False, err=True)
+    threading.Thread(target=read, daemon=True).start()  # a pool's thread would hold up Ctrl-C
+    if not (typed := await asyncio.wrap_future(line)):
+        raise click.ClickException("Ram needs an answer, but the input has ended. Run this at a terminal.")
+    return typed.decode(errors="replace").strip()

@@ -1,0 +1,25 @@
+"""What `ram try TEXT` needs to know: what became of its one mention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from ram.store.tables import agent_run, event, outgoing
+
+
+@dataclass(frozen=True)
+class Fate:
+    state: str  # the run's status; without a run, the decision on the event
+    reason: str  # of a refusal
+    messages: Sequence[Row[Any]]  # rows of `outgoing`, oldest first
+
+
+def fate(conn: Connection, channel: str, ts: str) -> Fate:
+    query = select(event, agent_run.c.status).outerjoin(agent_run, agent_run.c.id == event.c.run_id)
+    found = conn.execute(query.where(event.c.channel == channel, event.c.ts == ts)).first()
+    if not found:
+        return Fate("pending", "", [])
+    messages = select(outgoing).where(outgoing.c.conversation_id == found.conversation_id)
+    return Fate(found.status or found.decision, found.reason, conn.execute(messages.order_by("id")).all())
