@@ -66,7 +66,7 @@ def test_a_key_is_read_from_a_named_variable_and_kept_secret(configure, monkeypa
     catalog = load(configure(file))
     assert catalog.get().provider.key == "key-from-the-variable"
     assert redact("key-from-the-variable") == "[redacted]"
-    assert "key-from" not in json.dumps(catalog.describe()) + repr(catalog)
+    assert "key-from" not in repr(catalog)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,8 @@ def test_a_key_is_read_from_a_named_variable_and_kept_secret(configure, monkeypa
         (FILE | {"models": {"slow": {"provider": "c"}}}, {}, "models.slow.provider"),
         (FILE | {"models": {"slow": {"windw": 1}}}, {}, "Did you mean 'window'"),
         (FILE | {"models": {"slow": {"options": {"stream": False}}}}, {}, "fills in stream"),
-        ({"providers": {"a": {"endpoint": A, "api_key_env": "SECRET"}}, "models": {"m": {}}}, {}, "is empty"),
+        ({"providers": {"a": {"endpoint": A, "api_key_env": "UNSET"}}, "models": {"m": {}}}, {}, "is empty"),
+        ({"providers": {"a": {"endpoint": A, "api_key_env": "sk-SECRET"}}}, {}, "name a variable"),
     ],
 )
 def test_a_bad_set_up_names_the_key_and_the_fix(configure, file, variables, words):
@@ -94,12 +95,12 @@ def test_a_bad_set_up_names_the_key_and_the_fix(configure, file, variables, word
     assert "SECRET" not in str(raised.value)
 
 
-def test_the_example_file_loads(configure, monkeypatch):
+def test_the_example_file_can_be_shown_without_its_keys(configure):
     example = json.loads((BUNDLED / "config" / "models.example.json").read_text())
-    for provider in example["providers"].values():
-        monkeypatch.setenv(provider.get("api_key_env", "UNUSED"), "key")
-    described = load(configure(example)).describe()
-    assert [model["name"] for model in described["models"]] == list(example["models"])
+    catalog = load(configure(example, llm_api_key="a-key"), keys=False)
+    assert list(catalog.models) == list(example["models"])
+    assert {spec.provider.key for spec in catalog.models.values()} == {""}
+    assert catalog.get(catalog.deep).provider.key_source == "OPENAI_API_KEY"
 
 
 def test_what_the_dashboard_and_the_relay_use_loads_no_sdk():

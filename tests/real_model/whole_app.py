@@ -1,6 +1,5 @@
 """Ram against a real llama.cpp server. `tests/real_model/run` sets that up and runs this file."""
 
-import asyncio
 import subprocess
 import time
 from pathlib import Path

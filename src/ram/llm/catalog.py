@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from ram import secrets
-from ram.agent.messages import Json
 from ram.config.files import ConfigError, read_json
 from ram.config.settings import Settings
 from ram.llm.config import Api, ModelConfig, ModelsFile, ProviderConfig, base_url
@@ -53,17 +52,6 @@ class Catalog:
         names = ", ".join(self.models)
         raise ConfigError(f"The model {name!r} is not set up. Add it to {FILE}, or use one of: {names}.")
 
-    def describe(self) -> Json:
-        """For people to look at: it holds no secret. None stands for "not configured"."""
-        models = [
-            {"name": spec.name, "id": spec.id, "api": spec.api, "provider": spec.provider.name}
-            | {"endpoint": spec.provider.endpoint, "has_key": bool(spec.provider.key)}
-            | spec.config.model_dump(include={"window", "max_output_tokens", "images", "price", "web_search"})
-            for spec in self.models.values()
-        ]
-        roles = {"default": self.default, "deep": self.deep, "fallback": self.fallback}
-        return roles | {"models": secrets.clean_json(models)}
-
 
 def is_configured(settings: Settings) -> bool:
     """True also for half a set-up, so that its error is shown in place of the demo model."""
@@ -73,7 +61,8 @@ def is_configured(settings: Settings) -> bool:
     return bool(file.models or file.providers)
 
 
-def load(settings: Settings) -> Catalog:
+def load(settings: Settings, *, keys: bool = True) -> Catalog:
+    """Without `keys` it needs no secret and holds none, so it can be shown."""
     path = settings.ram_home / FILE
     file = read_json(path, ModelsFile)
     named = [settings.llm_model, settings.llm_deep_model]
@@ -91,7 +80,9 @@ def load(settings: Settings) -> Catalog:
     homes = {name: _provider_name(settings, file, name, config) for name, config in configs.items()}
     if settings.llm_endpoint:
         homes[default] = ENVIRONMENT
-    providers = {name: _provider(settings, file, name, name == homes[default]) for name in {*homes.values()}}
+    providers = {
+        name: _provider(settings, file, name, name == homes[default], keys) for name in {*homes.values()}
+    }
     models = {name: _spec(name, config, providers[homes[name]]) for name, config in configs.items()}
     if settings.llm_api_mode:
         models[default] = replace(models[default], api=settings.llm_api_mode)
@@ -116,23 +107,23 @@ def _provider_name(settings: Settings, file: ModelsFile, name: str, config: Mode
     raise ConfigError(f'The model {name!r} has no endpoint. Set LLM_ENDPOINT, or its "provider" in {path}.')
 
 
-def _provider(settings: Settings, file: ModelsFile, name: str, of_default: bool) -> Provider:
+def _provider(settings: Settings, file: ModelsFile, name: str, of_default: bool, keys: bool) -> Provider:
     """The variables speak of the default model's provider, and win there."""
     config = _from_environment(settings) if name == ENVIRONMENT else file.providers[name]
     if name == ENVIRONMENT or (of_default and settings.llm_api_key.get_secret_value()):
         key, source = settings.llm_api_key.get_secret_value(), "LLM_API_KEY"
     elif config.api_key_env:
         key, source = os.environ.get(config.api_key_env, ""), config.api_key_env
-        if not key:  # the name is not quoted, since people paste the key itself there
+        if keys and not key:
             raise ConfigError(
-                f"{settings.ram_home / FILE}: the variable that providers.{name}.api_key_env names is empty. "
+                f"{settings.ram_home / FILE}: providers.{name}.api_key_env: {source} is empty. "
                 "Set it in the environment or in .env."
             )
     else:
         key, source = config.api_key.get_secret_value(), f"providers.{name}.api_key in {FILE}"
     secrets.register(key)
     api = (settings.llm_api_mode if of_default else None) or config.api_mode
-    return Provider(name, config.endpoint, key, source, api)
+    return Provider(name, config.endpoint, key if keys else "", source, api)
 
 
 def _from_environment(settings: Settings) -> ProviderConfig:

@@ -1,5 +1,6 @@
 """The shape of `models.json`."""
 
+import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -26,6 +27,13 @@ def base_url(text: str) -> str:
     return base.removesuffix(PATHS["chat_completions"]).removesuffix(PATHS["responses"])
 
 
+def _variable_name(text: str) -> str:
+    """People paste the key itself here, and the name is shown in messages."""
+    if not re.fullmatch(r"[A-Z][A-Z0-9_]*|", text):
+        raise ValueError('name a variable, such as DEEPSEEK_API_KEY. The key itself goes in "api_key"')
+    return text
+
+
 def _free_keys_only(options: Json) -> Json:
     if taken := sorted(OWN_KEYS & options.keys()):
         raise ValueError(f"Ram fills in {', '.join(taken)} itself. Remove it")
@@ -43,7 +51,9 @@ class Price(Section):
 class ProviderConfig(Section):
     endpoint: Annotated[str, AfterValidator(base_url)] = Field(description="The API's base URL")
     api_key: Token = Field(SecretStr(""), description="The key; none for a server that needs none")
-    api_key_env: str = Field("", description="The variable that holds the key, in place of `api_key`")
+    api_key_env: Annotated[str, AfterValidator(_variable_name)] = Field(
+        "", description="The variable that holds the key, in place of `api_key`"
+    )
     api_mode: Api | None = Field(None, description="`responses` on OpenAI's host, else `chat_completions`")
 
 
