@@ -4,8 +4,9 @@ import asyncio
 import os
 import signal
 from asyncio.subprocess import PIPE
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ram.agent.tools import ToolError
@@ -87,23 +88,31 @@ async def run(
         ) from None
     assert child.stdin and child.stdout and child.stderr
     errors = asyncio.create_task(child.stderr.read())
-    output, code = bytearray(), None
     try:
         if stdin and not child.stdin.is_closing():
             child.stdin.write(stdin)
         child.stdin.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                while len(output) <= limit and (chunk := await child.stdout.read(MIB)):
-                    output += chunk
-                code = await child.wait() if len(output) <= limit else 0
+        finished = await read_up_to(child.stdout, child.wait, timeout, limit)
     finally:
         if child.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGTERM)  # not SIGKILL: git removes its lock files
         await child.stdout.read()
         await child.wait()
-    return Finished(code, bytes(output[:limit]), await errors, max(len(output) - limit, 0))
+    return replace(finished, stderr=await errors)
+
+
+async def read_up_to(
+    stdout: asyncio.StreamReader, wait: Callable[[], Awaitable[int]], timeout: float, limit: int
+) -> Finished:
+    """Returns at the limit, so that a search for something common need not cover the whole project."""
+    output, code = bytearray(), None
+    with suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            while len(output) <= limit and (chunk := await stdout.read(MIB)):
+                output += chunk
+            code = await wait() if len(output) <= limit else 0
+    return Finished(code, bytes(output[:limit]), b"", max(len(output) - limit, 0))
 
 
 def output_of(finished: Finished, what: str) -> bytes:

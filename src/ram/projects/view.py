@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from ram import sandbox
@@ -22,7 +22,9 @@ class View:
 
     async def run(self, argv: Sequence[str], *, limit: int, stdin: bytes = b"") -> Finished:
         if self.box:
-            finished = await sandbox.run(self.box, argv, timeout=SECONDS, limit=limit, stdin=stdin)
+            async with sandbox.start(self.box, argv, stdin=stdin) as process:
+                finished = await git.read_up_to(process.stdout, process.wait, SECONDS, limit)
+            finished = replace(finished, stderr=process.stderr)
         else:
             finished = await git.run(self.root, argv, timeout=SECONDS, limit=limit, stdin=stdin)
         if finished.code is None:
