@@ -34,7 +34,7 @@ async def test_it_edits_is_stopped_and_resumes_after_a_restart(team, ram, slack,
     await team.order("echo half > half.txt; sleep 7001", sent, summary="")
     await team.hanging("7001")
     await slack.press(sent, "Stop")
-    assert "half.txt" in await team.told(sent, "half.txt +1")
+    await team.told(sent, "`half.txt` +1")
     assert not alive("7001")
 
     await ram.restart()

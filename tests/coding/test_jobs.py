@@ -66,7 +66,7 @@ async def test_a_job_is_not_repeated_after_a_restart_and_a_waiting_one_still_run
     await until(lambda: not alive("7003"))
 
     await team.process.start()
-    assert "log.txt +1" in await team.told(sent, "I did not start it again")
+    assert "`log.txt` +1" in await team.told(sent, "I did not start it again")
     await team.told(waiting, "Publish these changes")
     assert [job.status for job in ram.rows("code_job")] == ["interrupted", "done"]
     assert not ram.rows("tool_call", status="running")
@@ -143,7 +143,7 @@ async def test_set_up_runs_once_and_reaches_only_the_listed_hosts(team, coder, r
             f"{fetch.format(other.url)}; curl -s --noproxy '*' {index.url}/package; cp /cache/package got"
         )
         sent = await team.change(command)
-        await team.told(sent, other.url[7:] + "\n")
+        await team.told(sent, f"`allowed_hosts`: `{other.url[7:]}`")
         await team.change("touch more.txt", sent)
     assert asked == [int(index.url.rpartition(":")[2])]
     assert "+a package" in team.diffs(sent)[0]

@@ -69,8 +69,8 @@ async def test_a_denied_change_stays_here_until_it_is_asked_for(team, slack, mod
     [
         ("mkdir -p .github/workflows; touch .github/workflows/ci.yml", "protected paths"),
         ("echo x > .env; git add -f .env", "protected paths"),
-        (f"{WRITE_TOKEN} > key.py", "a secret is added in key.py"),
-        (f"(printf '\\0'; {WRITE_TOKEN}) > key.bin", "a secret is added in key.bin"),
+        (f"{WRITE_TOKEN} > key.py", "a secret is added in `key.py`"),
+        (f"(printf '\\0'; {WRITE_TOKEN}) > key.bin", "a secret is added in `key.bin`"),
     ],
 )
 async def test_protected_paths_and_secrets_are_never_pushed(team, command, reason):

@@ -1,6 +1,7 @@
 """A team with a checkout, a code host and the real coding CLIs. Import its fixtures into a conftest."""
 
 import asyncio
+import platform
 import subprocess
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from tests.support.github import GitHub
 from tests.support.responses import KEY, Coder, runs
 
 MODULES = Path(__file__).parents[1] / "clis" / "node_modules"
+CPU = "arm64" if platform.machine() == "aarch64" else "x64"
 PROGRAMS = {
     "codex": MODULES / "@openai/codex/bin/codex.js",
     "opencode 1": MODULES / "opencode-ai/bin/opencode.exe",
-    "opencode 2": MODULES / "@opencode/cli/bin/opencode.exe",
+    "opencode 2": MODULES / f"@opencode/cli-linux-{CPU}/bin/opencode",
 }
 FILES = {
     "AGENTS.md": "Prices are in cents.\n",
