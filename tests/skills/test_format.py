@@ -20,6 +20,7 @@ CLEAN = "---\nname: deploy\ndescription: Ship it\n---\n\nStep one.\nStep two.\n"
         CLEAN.replace("\n", "\r"),
         "\n\n" + CLEAN.replace("---\n", "---  \n"),
         CLEAN.replace("name: deploy", "Name:Deploy # ours"),
+        CLEAN.replace(": ", ":\xa0"),
         CLEAN.replace("description: ", "description：\t"),
         CLEAN.replace("Ship it", ">-\n  Ship\n  it"),
         CLEAN.replace("Ship it", "\n  Ship it"),

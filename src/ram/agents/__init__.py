@@ -35,7 +35,7 @@ class Agents:
 
     async def status(self, place: Place) -> str:
         locked_by = (await self._choose("slack", place.channel)).locked_by
-        return "\n".join(
+        return " ".join(
             f"The agent file `{file.name}` is broken"
             + (", so tools and skills are off here" if file in locked_by else "")
             + ". `/ram agents` says why."

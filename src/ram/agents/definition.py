@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ram.agent.run import Source
 from ram.config.core import ContextPolicy, SlackId
@@ -18,16 +18,19 @@ SOURCES: list[Source] = ["slack", "scheduler", "github"]
 _LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _LINES = BeforeValidator(lambda value: "\n".join(map(str, value)) if isinstance(value, list) else value)
 Pattern = Annotated[str, _LOWER_CASE]
+Name = Annotated[
+    str, BeforeValidator(lambda value: "" if value is None else value), AfterValidator(str.strip)
+]
 
 
 class Agent(Section):
-    id: str = Field("", description="Shown with each run; the file's name if left out")
-    name: str = Field("", description="A name for people")
+    id: Name = Field("", description="Shown with each run; the file's name if left out")
+    name: Name = Field("", description="A name for people")
     enabled: bool = Field(True, description="False sets the file aside")
     sources: list[Annotated[Source, _LOWER_CASE]] = Field(SOURCES, min_length=1, description="Which runs")
     channels: list[SlackId] = Field([], description="Where it applies; everywhere if empty")
-    model: str = Field("", description="The default model if left out")
-    deep_model: str = Field("", description="The model of deep mode")
+    model: Name = Field("", description="The default model if left out")
+    deep_model: Name = Field("", description="The model of deep mode")
     instructions: Annotated[str, Field(max_length=MAX_INSTRUCTIONS), _LINES] = Field(
         "", description="Added to the system prompt: a text, or a list of lines"
     )
@@ -53,7 +56,7 @@ def read_agent(path: Path) -> AgentFile:
     except ConfigError as error:
         log.error("agent file is broken", reason=error)
         return AgentFile(path.name, error=str(error), mentions=_channel_ids(path))
-    return AgentFile(path.name, agent.model_copy(update={"id": agent.id.strip() or path.stem}))
+    return AgentFile(path.name, agent.model_copy(update={"id": agent.id or path.stem}))
 
 
 def _channel_ids(path: Path) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ class McpServer(Section):
     tools: list[str] = Field(["*"], description="The tools to offer: names or patterns")
     safe_tools: list[str] = Field([], description="The tools that need no approval: names or patterns")
     channels: list[SlackId] = Field([], description="If set, the only channels where its tools are offered")
-    timeout_seconds: PositiveFloat = Field(60, description="For one call; the server is then restarted")
+    timeout_seconds: PositiveFloat = Field(60, le=3600, description="For one call; then it is restarted")
     enabled: bool = Field(True, description="False sets the server aside")
 
     @model_validator(mode="after")

@@ -48,7 +48,7 @@ class Persona:
 
     async def status(self, place: Place) -> str:
         errors = self._persona.get().error, self._of(place).error
-        return "\n".join(f"Instructions not in use: {error}" for error in errors if error)
+        return " ".join(f"Instructions not in use: {error}" for error in errors if error)
 
     def commands(self) -> list[Command]:
         return [

@@ -29,6 +29,8 @@ def schedule_tool(host: Host, wake: Callable[[], None]) -> Tool:
         """Run prompt here later, without this thread's context: by cron (5 fields) or once at an ISO 8601
         time. Times are the asker's local ones unless timezone (IANA) is given."""
         place = ctx.run.place
+        if await host.team.refusal(place.user, place.channel):  # as for a bot that may call Ram
+            raise ToolError("A task runs with its owner's rights, so a member of the team must ask for it.")
         asker = await host.team.person(place.user)
         if not (made := await host.db.read(schedules.find, step_id=ctx.step_id)):
             try:

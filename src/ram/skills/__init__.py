@@ -17,9 +17,9 @@ async def install(host: Host) -> None:
     library = Library(host.settings.ram_home)
 
     async def plan(run: Run, plan: Plan) -> None:
-        if not _allowed("load_skill", plan.allowed_tools):
+        if run.place.source == "github" or not plan.allows("load_skill"):
             return
-        tools = [tool.name for tool in plan.tools if _allowed(tool.name, plan.allowed_tools)]
+        tools = [tool.name for tool in plan.tools if plan.allows(tool.name)]
         disabled = set(run.place.state.get(DISABLED, ()))
         usable = tuple(
             skill

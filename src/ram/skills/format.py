@@ -64,7 +64,8 @@ def _fields(front_matter: str) -> dict[str, Any]:
     import yaml
 
     # People write "Use when: …" and "issue #12" without quotes. YAML refuses one and cuts off the other.
-    quoted = _BARE_VALUE.sub(_quote, front_matter)
+    # Copied from a web page, the spaces may be no-break ones.
+    quoted = _BARE_VALUE.sub(_quote, re.sub("[\xa0\u3000]", " ", front_matter))
     try:
         fields = yaml.load(quoted.expandtabs(2), yaml.BaseLoader)  # builds only strings, lists and dicts
     except (yaml.YAMLError, RecursionError) as error:

@@ -1,0 +1,179 @@
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ram.config import Config, ConfigError
+from ram.config.files import read_json
+from ram.mcp.describe import describe
+from ram.playground.slack.directory import ADMIN, CHANNEL, OTHER_CHANNEL
+from ram.store import inbox, state
+from tests.support.model import calls
+from tests.support.waiting import free_port, until
+
+PROGRAM = [sys.executable, "-P", str(Path(__file__).with_name("server.py"))]
+STDIO = {"command": PROGRAM[0], "args": PROGRAM[1:], "safe_tools": ["*"]}
+
+
+class HttpServer:
+    def __init__(self):
+        self.port = free_port()
+        headers = {"Authorization": "Bearer ${NOTES_TOKEN}"}
+        self.config = {"url": f"http://127.0.0.1:{self.port}/mcp", "headers": headers, "safe_tools": ["*"]}
+
+    async def start(self):
+        self.process = subprocess.Popen([*PROGRAM, str(self.port)])
+        await until(self._listens, 90)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@pytest.fixture
+async def http(monkeypatch):
+    monkeypatch.setenv("NOTES_TOKEN", "notes-token-1")
+    server = HttpServer()
+    await server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def start(ram):
+    async def start(config):
+        host = await ram.start({"mcp_servers": {"notes": config}})
+        return await until(lambda: host.db.read(state.get, "mcp", "notes"), 90)
+
+    return start
+
+
+@pytest.fixture
+def use(slack, model):
+    async def use(tool, **arguments):
+        def reply(request):
+            name = next(name for name in request.tools if name.startswith(f"mcp_notes_{tool}"))
+            return calls(name, **arguments)
+
+        model.script(reply, "Done")
+        await slack.answer(slack.mention("go on"), 90)
+        return model.tool_results[-1]
+
+    return use
+
+
+async def test_tools_work_over_stdio_and_the_server_gets_only_its_own_secret(
+    ram, model, start, use, monkeypatch
+):
+    monkeypatch.setenv("NOTES_TOKEN", "notes-token-1")
+    monkeypatch.setenv("OTHER_TOKEN", "someone-elses")
+    await start(STDIO | {"env": {"MINE": "${NOTES_TOKEN}"}})
+    assert await use("add", a=2, b=3) == "sum 5"
+    about = await use("process_info_")
+    assert "MINE=[redacted]" in about and "OTHER_TOKEN" not in about
+    assert max(map(len, model.last.tools)) == 64
+    await use("add", a="two")
+    assert ram.rows("tool_call")[-1].status == "error"
+    assert "characters left out" in await use("flood")
+    await ram.stop()
+    assert not psutil.pid_exists(int(about.split()[0]))
+
+
+async def test_a_server_that_hangs_or_dies_costs_one_error_and_is_restarted(start, use):
+    await start(STDIO | {"timeout_seconds": 3})
+    for fault in "hang", "die":
+        pid = int((await use("process_info_")).split()[0])
+        assert "outcome of this call is unknown" in await use(fault)
+        assert await use("add", a=1, b=1) == "sum 2"
+        assert not psutil.pid_exists(pid)
+
+
+async def test_tools_work_over_http_and_come_back_with_their_server(ram, http, start, use):
+    await start(http.config)
+    assert await use("add", a=2, b=3) == "sum 5"
+    assert "outcome of this call is unknown" in await use("die")
+    assert "nothing was done" in await use("add", a=1, b=1)
+    http.kill()
+    await http.start()
+    assert await use("add", a=1, b=1) == "sum 2"
+    [row] = await ram.host.db.read(lambda conn: describe(ram.host.settings, ram.host.config.get(), conn))
+    assert (row["transport"], row["target"]) == ("http", "127.0.0.1") and "token" not in str(row).lower()
+
+
+async def test_a_call_needs_an_admins_approval_which_survives_a_restart(ram, slack, model, start, tmp_path):
+    await start(STDIO | {"safe_tools": ["add"]})
+    target = tmp_path / "notes.txt"
+    model.script(calls("mcp_notes_append", path=str(target)), "Done")
+    sent = slack.mention("note it")
+    assert "notes.txt" in (await slack.button(sent, "Approve")).visible_text
+    await slack.press(sent, "Approve")
+    await ram.restart()
+    assert not target.exists() and ram.rows("ask")[0].status == "open"
+    await slack.press(sent, "Approve", user=ADMIN)
+    await slack.answer(sent, 90)
+    assert target.read_text() == "line\n"
+
+
+async def test_tools_are_offered_only_where_the_operator_says(ram, slack, model, start):
+    await start(STDIO | {"channels": [CHANNEL], "tools": ["ADD"]})
+
+    async def offered(**where):
+        await slack.answer(slack.mention("hi", **where))
+        return [name for name in model.last.tools if name.startswith("mcp_")]
+
+    assert await offered() == ["mcp_notes_add"]
+    assert await offered(channel=OTHER_CHANNEL) == []
+    issue = inbox.Thread("issue", CHANNEL, "channel", source="github")
+    await ram.host.db.write(inbox.submit, issue, inbox.Event("issue", "", "hi"))
+    assert "mcp_notes_add" not in (await model.asked(3)).tools
+    ram.configure()
+    assert await offered() == []
+
+
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [
+        ({"command": "./missing"}, "No such file"),
+        (
+            {"command": "sh", "args": ["-c", "echo bad $KEY >&2"], "env": {"KEY": "hunter2-long"}},
+            "bad [redacted]",
+        ),
+        (STDIO | {"env": {"KEY": "${NOT_SET}"}}, "NOT_SET is not set"),
+    ],
+)
+async def test_a_server_that_cannot_start_says_why_and_ram_still_answers(slack, start, config, reason):
+    await start(config)
+    assert "OK" in await slack.answer(slack.mention("hi"))
+    assert reason in await slack.reply(slack.command("mcp", user=ADMIN))
+    assert "notes (down)" in await slack.reply(slack.command("status"))
+
+
+async def test_the_sdk_is_not_loaded_without_a_server(ram, slack):
+    process = await ram.spawn(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    await slack.answer(slack.mention("hi"))
+    imported = {line.rpartition("|")[2].strip() for line in process.log.splitlines()}
+    assert "ram.mcp.server" in imported and "mcp" not in imported
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ('{"mcpServers": {}}', "Did you mean 'mcp_servers'"),
+        ('{"mcp_servers": {"a": {}}}', "either `command` or `url`"),
+        ('{"mcp_servers": {"a": {"url": "localhost/mcp"}}}', "must start with http"),
+        ('{"mcp_servers": {"a": {"command": "x", "headers": {"a": "b"}}}}', "`headers` with `url`"),
+        ('{"mcp_servers": {"a b": {"command": "x"}}}', "rename 'a b'"),
+        ('{"mcp_servers": {"a_b": {"command": "x"}, "A-b": {"command": "x"}}}', "Rename one"),
+    ],
+)
+def test_a_bad_section_names_the_fix(tmp_path, text, hint):
+    (path := tmp_path / "config.json").write_text(text)
+    with pytest.raises(ConfigError, match=hint):
+        read_json(path, Config)
