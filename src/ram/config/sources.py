@@ -125,6 +125,6 @@ def export(variables: Variables) -> None:
     for name, variable in variables.items():
         if "\0" in variable.value:
             raise ConfigError(f"{name} ({variable.origin}): this is not text. Write it again.")
-        os.environ[name] = variable.value
+        os.environb[os.fsencode(name)] = variable.value.encode(errors="surrogateescape")  # in any locale
         if name in PROXIES:
             os.environ[name.lower()] = variable.value  # the only spelling that git knows for some

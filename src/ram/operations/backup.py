@@ -13,6 +13,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from ram.config import ConfigError
 from ram.config.settings import Settings
 from ram.store import backup as database
+from ram.store import restoring
 
 BACKUPS = "backups"
 FILES = "files"
@@ -29,7 +30,8 @@ def create(settings: Settings, target: Path | None = None) -> Path:
     if target.exists():
         raise ConfigError(f"{target} exists already. Choose another name.")
     with _scratch(target.parent) as scratch:
-        files = [path for path in _written_files(home) if path not in sqlite and scratch not in path.parents]
+        unwanted = tuple(map(str, [scratch, *sqlite]))  # as prefixes, which covers the database's lock
+        files = [path for path in _written_files(home) if not str(path).startswith(unwanted)]
         copy = database.dump(settings.database_url, scratch)
         whole = scratch / "backup.zip"
         with ZipFile(whole, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
@@ -44,11 +46,11 @@ def create(settings: Settings, target: Path | None = None) -> Path:
 
 def restore(settings: Settings, source: Path, *, resume: bool) -> Path:
     """Returns the folder that holds all that was replaced."""
-    home = settings.ram_home
-    with _scratch(home / BACKUPS) as scratch:
+    home, url = settings.ram_home, settings.database_url
+    with _scratch(home / BACKUPS) as scratch, restoring.alone(url):
         _unpack(source, scratch)
         aside = Path(mkdtemp(prefix=f"replaced-{_now()}-", dir=home / BACKUPS))
-        database.load(settings.database_url, scratch, aside)
+        database.load(url, scratch, aside)
         for path in (scratch / FILES).glob("*"):
             target = home / path.name
             if path.name == ".env" and target.exists():
@@ -56,6 +58,8 @@ def restore(settings: Settings, source: Path, *, resume: bool) -> Path:
             if os.path.lexists(target):
                 shutil.move(target, aside)
             shutil.move(path, target)
+        if not resume:
+            restoring.drop_open_work(url)
     return aside
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, Text, cast, delete, exists, select, text
+from sqlalchemy import ColumnElement, Connection, Text, cast, delete, exists, select, text
 
-from ram.store import search, state
+from ram.store import blobs, search, state
 from ram.store.jobs import OPEN, code_job
 from ram.store.reports import totals
 from ram.store.tables import agent_run, blob, conversation, event, llm_call, message, outgoing
@@ -53,7 +53,7 @@ def delete_events(conn: Connection, ids: Collection[int]) -> None:
 
 def unused_blobs(conn: Connection, cutoff: float) -> list[str]:
     """Whatever a newer conversation refers to was used since `cutoff`, so only older ones are read."""
-    unused = set(conn.scalars(select(blob.c.sha).where(blob.c.used_at < cutoff)))
+    unused = set(conn.scalars(select(blob.c.sha).where(_last_used_before(cutoff))))
     older = select(conversation.c.id).where(conversation.c.created_at < cutoff)
     their_runs = select(agent_run.c.id).where(agent_run.c.conversation_id.in_(older))
     for column, theirs in (
@@ -67,4 +67,8 @@ def unused_blobs(conn: Connection, cutoff: float) -> list[str]:
 
 
 def delete_blobs(conn: Connection, shas: Collection[str], cutoff: float) -> None:
-    conn.execute(delete(blob).where(blob.c.sha.in_(shas), blob.c.used_at < cutoff))
+    conn.execute(delete(blob).where(blob.c.sha.in_(shas), _last_used_before(cutoff)))
+
+
+def _last_used_before(cutoff: float) -> ColumnElement[bool]:
+    return blob.c.used_at < cutoff - blobs.RENEW_SECONDS

@@ -1,0 +1,69 @@
+"""After a restore, the database knows nothing of what Ram did since the backup."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection, Engine, select, update
+from sqlalchemy.exc import DBAPIError
+
+from ram.config import ConfigError
+from ram.store import driving, inbox, jobs, migrations, outbox, runs, state
+from ram.store.database import connect
+from ram.store.opening import exclusively
+from ram.store.tables import conversation
+
+SILENT_SECONDS = 10
+NOTICE = "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."
+
+
+@contextmanager
+def alone(url: str) -> Iterator[None]:
+    """Raises ConfigError while a Ram is using the database."""
+    if not url.startswith("sqlite"):
+        # Without the table, nobody uses it; any other trouble shows when the copy is loaded.
+        with _engine(url) as engine, suppress(DBAPIError), engine.connect() as conn:
+            if jobs.live_nodes(conn, SILENT_SECONDS):
+                raise ConfigError("A Ram is using this database. Stop it, on every machine, first.")
+    with exclusively(url):
+        yield
+
+
+def drop_open_work(url: str) -> None:
+    """Any of it may have been finished since the backup, and must not be done twice."""
+    with _engine(url) as engine:
+        migrations.upgrade(engine)
+        with engine.begin() as conn:
+            _drop_all(conn)
+
+
+@contextmanager
+def _engine(url: str) -> Iterator[Engine]:
+    engine = connect(url)
+    try:
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def _drop_all(conn: Connection) -> None:
+    state.put(conn, state.SLACK, "heard", None)  # without it, nothing counts as missed
+    for job in jobs.unfinished(conn):
+        jobs.finish(conn, job, "interrupted", NOTICE)
+        outbox.say(conn, job.conversation_id, NOTICE)
+    due = conversation.c.due_at.is_not(None)
+    for conversation_id in conn.scalars(select(conversation.c.id).where(due)).all():
+        _drop(conn, conversation_id)
+    # As after a crash, the next driver looks in Slack for each pending message before it posts it.
+    conn.execute(update(conversation).where(due).values(driver="restored"))
+
+
+def _drop(conn: Connection, conversation_id: int) -> None:
+    events, last = inbox.pending(conn, conversation_id), runs.latest(conn, conversation_id)
+    for event in events:
+        inbox.decide(conn, event.id, "stopped", reason="Ram was restored from a backup")
+    if last and last.status in runs.UNFINISHED:
+        where = driving.get(conn, conversation_id)
+        runs.finish(conn, where, last.id, last.user_id, runs.Ending("stopped", NOTICE))
+    elif events:
+        outbox.add(conn, conversation_id, "notice", NOTICE)
+    inbox.make_due(conn, conversation_id)
