@@ -2,13 +2,15 @@ import httpx
 import pytest
 
 from ram.net import http_client, proxy_for, ssl_context
-from tests.tools.servers import Proxy, Site, certificates
+from tests.tools.servers import ELSEWHERE, Proxy, Site, certificates
 
 
 @pytest.mark.parametrize(
     ("exempt", "url", "direct"),
     [
         ("", "https://a.example/", False),
+        ("", "https://localhost:8000/", True),
+        ("", "https://[::1]/", True),
         ("*", "https://a.example/", True),
         ("corp.example", "https://wiki.CORP.example/", True),
         (".corp.example, other", "https://corp.example/", True),
@@ -26,14 +28,14 @@ def test_no_proxy_exempts_domains_ports_and_networks(monkeypatch, exempt, url, d
     assert proxy_for(url) == (None if direct else "http://proxy.example:3128")
 
 
-@pytest.mark.parametrize(("exempt", "proxied"), [("", 1), ("127.0.0.1", 0), ("127.0.0.0/8,fd00::/8", 0)])
+@pytest.mark.parametrize(("exempt", "proxied"), [("", 1), (ELSEWHERE, 0), ("10.0.0.0/8,fd00::/8", 1)])
 async def test_the_client_follows_the_proxy_variables(monkeypatch, exempt, proxied):
-    async with Site() as site, Proxy() as proxy:
+    async with Site(host=ELSEWHERE) as site, Proxy() as proxy:
         site.serve("/", "hello")
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         monkeypatch.setenv("NO_PROXY", exempt)
         async with http_client() as client:
-            assert (await client.get(f"http://127.0.0.1:{site.port}")).text == "hello"
+            assert (await client.get(site.url)).text == "hello"
         assert len(proxy.targets) == proxied
 
 

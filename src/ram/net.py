@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 if TYPE_CHECKING:
     import httpx
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")  # a proxy would take these for its own machine
+
 
 def http_client(**options: Any) -> "httpx.AsyncClient":
     """For the services that the operator set up. A URL from anyone else needs the guard of `web_fetch`."""
@@ -73,7 +75,7 @@ def proxy_for(url: str) -> str | None:
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
     rules = proxies.get("no", "").lower().replace(",", " ").split()
-    if not proxy or any(_exempts(rule, host, port) for rule in rules):
+    if not proxy or any(_exempts(rule, host, port) for rule in (*LOOPBACK, *rules)):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 import trustme
 from aiohttp import web
 
+# The system reads this as 127.0.0.1, but to the proxy rules it is a name like any other.
+ELSEWHERE = "127.1"
+
 
 def certificates(folder, name):
     """The path of a new authority's certificate, and the server's side of TLS for `name`."""
@@ -18,8 +21,8 @@ def certificates(folder, name):
 
 
 class Site:
-    def __init__(self, tls=None):
-        self.handlers, self.requests, self._tls = {}, [], tls
+    def __init__(self, tls=None, host="localhost"):
+        self.handlers, self.requests, self._tls, self._host = {}, [], tls, host
 
     def serve(self, path, body="", mime="text/plain", status=200, **headers):
         async def handler(_):
@@ -35,7 +38,7 @@ class Site:
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
         self.port = self._runner.addresses[0][1]
-        self.url = f"{'https' if self._tls else 'http'}://localhost:{self.port}"
+        self.url = f"{'https' if self._tls else 'http'}://{self._host}:{self.port}"
         return self
 
     async def __aexit__(self, *_):

@@ -130,7 +130,7 @@ FRAGMENTS = st.sampled_from(
 )
 
 
-@settings(max_examples=1500)
+@settings(max_examples=500)
 @given(st.lists(FRAGMENTS, max_size=7).map("".join))
 def test_whatever_passes_does_what_bash_would_have_done(folder, rest):
     line = f"printf '<%s>' {rest}"

@@ -3,6 +3,7 @@
 from ram import sandbox
 from ram.agent.run import Place, Run
 from ram.agent.tools import Context
+from ram.config import Config
 from ram.host import Host, Plan
 from ram.logs import log
 from ram.tools.ask_user import ask_user
@@ -28,14 +29,10 @@ async def install(host: Host) -> None:
 
     async def offer(run: Run, plan: Plan) -> None:
         config = rights(host)
-        if problem:
-            plan.instructions.append(host.prompts.render("no_sandbox", problem=problem))
-        else:
+        if not problem:
             plan.tools.append(bash)
-            allowed, paths = ", ".join(config.bash_allowlist), ", ".join(map(str, config.bash_read_paths))
-            plan.instructions.append(
-                host.prompts.render("bash", allowed=allowed or "none", paths=paths and f", {paths}")
-            )
+        if plan.allows("bash") and run.place.source != "github":  # triage narrows its tools later
+            plan.instructions.append(_about_commands(host, config, problem))
         if host.settings.tavily_api_key.get_secret_value() or config.web_search_keyless:
             plan.tools.append(search)
         plan.tools += [fetch, upload]
@@ -47,3 +44,10 @@ async def install(host: Host) -> None:
 
     host.planners.append(offer)
     host.status_lines.append(status)
+
+
+def _about_commands(host: Host, config: Config, problem: str | None) -> str:
+    if problem:
+        return host.prompts.render("no_sandbox", problem=problem)
+    paths = "".join(f", {path}" for path in config.bash_read_paths)
+    return host.prompts.render("bash", allowed=", ".join(config.bash_allowlist) or "none", paths=paths)

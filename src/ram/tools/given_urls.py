@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from string import punctuation
 from urllib.parse import quote, unquote
 
 from ram.agent.messages import Message
 from ram.agent.tools import parse_arguments
 
-# The model cannot make these tools say what it likes, as it can with a shell, a file or a memory.
-SOURCES = ("web_fetch", "web_search", "ask_user", "load_skill", "ado_*", "github_*")
+# The model cannot make these tools say what it likes, as it can with a shell, a file or a comment.
+SOURCES = ("web_fetch", "web_search", "ask_user", "load_skill")
 ONE_URL = re.compile(r"[\w!$%&'()*+,./:;=?@~\[\]-]+")  # and not the words that follow it as well
 # Punctuation may follow a URL, but nothing that would continue it.
 BEFORE = r"(?<![A-Za-z0-9.@_-])"
@@ -48,5 +47,5 @@ def _written(message: Message) -> str:
 
 
 def _source_ids(message: Message) -> set[str]:
-    others = {c.id for c in message.calls if not any(fnmatchcase(c.name, name) for name in SOURCES)}
+    others = {c.id for c in message.calls if c.name not in SOURCES}
     return {call.id for call in message.calls} - others

@@ -1,0 +1,132 @@
+import uuid
+
+import psutil
+import pytest
+
+from tests.support import ADMIN, MEMBER, Reply, ToolCall, calls, until
+
+
+async def test_the_default_list_runs_a_pipeline_at_once(ram, use):
+    await ram.start()
+    assert await use("bash", command="printf '乙\\n甲\\n乙\\n' | sort -u | wc -l; pwd") == "2\n/workspace"
+
+
+@pytest.mark.parametrize("command", ["echo hi; touch marker", "echo $(touch marker)", "echo hi > marker"])
+async def test_an_allowed_command_does_not_carry_a_second_one(ram, slack, model, home, command):
+    await ram.start({"bash_allowlist": ["echo"]})
+    model.script(calls("bash", command=command), "Done")
+    sent = slack.mention("go", user=ADMIN)
+    assert command in (await slack.button(sent, "Approve")).visible_text
+    await slack.press(sent, "Deny", user=ADMIN)
+    await slack.answer(sent)
+    assert model.tool_results[0].startswith("Nothing was run")
+    assert not list(home.rglob("marker"))
+
+
+async def test_only_an_admin_approves_and_the_command_then_runs_once(ram, slack, model, home):
+    await ram.start()
+    model.script(calls("bash", command="for n in 1 2; do echo $n >> log; done"), "Done")
+    sent = slack.mention("go")
+    await slack.press(sent, "Approve", user=MEMBER)
+    await ram.idle()
+    assert not list(home.rglob("log"))
+    await slack.press(sent, "Approve", user=ADMIN)
+    await slack.answer(sent)
+    assert [file.read_text() for file in home.rglob("log")] == ["1\n2\n"]
+
+
+async def test_an_approval_for_the_thread_covers_that_line_alone(ram, slack, model, home):
+    await ram.start()
+    model.script(*[calls("bash", command="echo a >> log")] * 2, calls("bash", command="echo b >> log"))
+    sent = slack.mention("go")
+    card = await slack.button(sent, "Approve")
+    await slack.press(sent, next(label for label in card.buttons if "thread" in label), user=ADMIN)
+    await slack.reply(sent, "echo b >> log")
+    assert [file.read_text() for file in home.rglob("log")] == ["a\na\n"]
+
+
+async def test_the_admin_sees_characters_that_would_hide_a_command(ram, slack, model):
+    await ram.start()
+    model.script(calls("bash", command="touch \u202eharmless"))
+    assert "touch \\u202eharmless" in (await slack.button(slack.mention("go"), "Approve")).visible_text
+
+
+@pytest.mark.parametrize("edit", ['{"bash_allowlist": ["ls"]}', '{"bash_allowlist": ["ls"],}'])
+async def test_a_removed_right_is_gone_at_the_next_call_even_if_the_edit_is_broken(ram, slack, model, edit):
+    def after_the_edit(_):
+        ram.write("config.json", edit)
+        return calls("bash", command="id -u")
+
+    await ram.start({"bash_allowlist": ["ls", "id"]})
+    model.script(calls("bash", command="id -u"), after_the_edit)
+    await slack.button(slack.mention("go"), "Approve")
+    assert model.tool_results == ["1000"]
+
+
+async def test_a_read_only_line_cannot_write_whatever_its_programs_do(ram, use):
+    await ram.start()
+    assert "Read-only file system" in await use("bash", command="uniq /etc/passwd copy")
+
+
+async def test_read_only_calls_run_together(ram, slack, model):
+    await ram.start()
+    waiting = [ToolCall("bash", {"command": f"tail -f /etc/{name}"}) for name in ("passwd", "group")]
+    model.script(Reply(tool_calls=waiting))
+    slack.mention("go")
+    await until(lambda: len(children("tail")) == 2)
+
+
+async def test_each_thread_keeps_its_own_workspace(ram, slack, model, use):
+    await ram.start({"bash_allowlist": ["touch", "ls"]})
+    model.script(calls("bash", command="touch mine"), calls("bash", command="ls"), "Done")
+    await slack.answer(slack.mention("go"))
+    assert model.tool_results == ["[No output]", "mine"]
+    assert await use("bash", command="ls") == "[No output]"
+
+
+async def test_long_output_is_cut_with_a_marker(ram, use):
+    await ram.start()
+    output, _, marker = (await use("bash", command="seq 100000")).rpartition("\n")
+    assert len(output) == 50 * 1024 and "cut at 50 KB: 537,695 more bytes" in marker
+
+
+async def test_a_failure_gives_its_message_and_exit_code(ram, use):
+    await ram.start()
+    assert (await use("bash", command="ls missing")).endswith("No such file or directory\n[Exit code 2]")
+
+
+async def test_a_time_out_is_reported(ram, use):
+    await ram.start({"bash_allowlist": ["sleep"], "bash_timeout_seconds": 0.2})
+    assert "Timed out after 0.2 s" in await use("bash", command="sleep 100 | sleep 100")
+    await until(lambda: not children("sleep"))
+
+
+async def test_stop_ends_the_command(ram, slack, model):
+    await ram.start({"bash_allowlist": ["sleep"]})
+    model.script(calls("bash", command="sleep 100"))
+    sent = slack.mention("go")
+    (sleeper,) = await until(lambda: children("sleep"))
+    await slack.press(sent, "Stop")
+    await until(lambda: not sleeper.is_running())
+
+
+async def test_granted_paths_are_readable_but_never_the_home(ram, use, home, tmp_path):
+    word = uuid.uuid4().hex
+    (tmp_path / "app.log").write_text(word)
+    ram.write("private/notes", word)
+    paths = [tmp_path, tmp_path / "app.log", home / "private", tmp_path / "missing"]
+    await ram.start({"bash_read_paths": list(map(str, paths))})
+    assert await use("bash", command=f"grep -rl {word} {tmp_path}") == f"{tmp_path}/app.log"
+
+
+async def test_without_a_sandbox_bash_is_off_and_ram_says_why(ram, slack, model, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    await ram.start()
+    await slack.answer(slack.mention("go"))
+    assert "bash" not in model.last.tools and "apt-get install bubblewrap" in model.last.text
+    await slack.reply(slack.mention("status"), "apt-get install bubblewrap")
+
+
+def children(name):
+    mine = {child.pid for child in psutil.Process().children(recursive=True)}
+    return [p for p in psutil.process_iter(["name"]) if p.pid in mine and p.info["name"] == name]
