@@ -17,7 +17,7 @@ DATE = "2027-01-02T08:30:00.123Z"
 HEADS = "refs/heads/"
 PAGE = 25  # a server may send fewer than were asked for
 _LITERAL = r"'((?:[^']|'')*)'"
-_CLAUSE = re.compile(rf"\[([\w.]+)\] (=|>=|Contains Words|Contains|Under) (?:{_LITERAL}|(@\w+(?: - \d+)?))")
+CLAUSE = re.compile(rf"\[([\w.]+)\] (=|>=|Contains Words|Contains|Under) (?:{_LITERAL}|(@\w+(?: - \d+)?))")
 
 
 def person(name):
@@ -225,10 +225,10 @@ class AzureDevOps(GitHost):
         """Takes only conditions joined by AND, each of which may be a bracket of alternatives."""
         shape = r"SELECT \[System.Id\] FROM WorkItems WHERE (.*) ORDER BY \[System.ChangedDate\] DESC"
         where = (re.fullmatch(shape, request[BODY]["query"], re.S) or ["", "?"])[1]
-        groups = _CLAUSE.sub("C", where).split(" AND ")
+        groups = CLAUSE.sub("C", where).split(" AND ")
         if not all(re.fullmatch(r"C|\(C( OR C)+\)", group) for group in groups):
             raise Refused(400, message="TF51006: The query statement is not valid.")
-        clauses = iter(_CLAUSE.findall(where))
+        clauses = iter(CLAUSE.findall(where))
         wanted = [[next(clauses) for _ in range(group.count("C"))] for group in groups]
         ids = [
             {"id": id}

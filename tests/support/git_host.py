@@ -125,6 +125,9 @@ class GitHost:
         self._faults.append(Fault(pattern, 1, done, None))
         return self._faults[-1].reached
 
+    def recover(self) -> None:
+        self._faults.clear()
+
     def count(self, pattern: str) -> int:
         return sum(bool(re.search(pattern, line)) for line, _ in self.requests)
 

@@ -45,6 +45,7 @@ class Reply:
 def basic(user: str, token: str) -> str:
     """The encoded form is as good as the token, so it is a secret too."""
     encoded = base64.b64encode(f"{user}:{token}".encode()).decode()
+    secrets.register(token)
     secrets.register(encoded)
     return f"Basic {encoded}"
 
@@ -74,8 +75,10 @@ class Api:
             await self._wait_out_throttling()
             try:
                 reply = await self._exchange(method, url, **options)
-            except Unavailable:
-                if not repeatable or attempt == ATTEMPTS - 1:
+            except Unavailable as error:
+                if not repeatable:
+                    raise Unavailable(f"{error} The change may have gone through, so look first.") from None
+                if attempt == ATTEMPTS - 1:
                     raise
                 await asyncio.sleep(0.25 * 4**attempt)
                 continue

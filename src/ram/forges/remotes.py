@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from ram.config.settings import Settings
+from ram.config.triage import GITHUB_NAME
 from ram.forges.forge import Forge, ForgeError
 
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from ram.forges.github.api import GitHubApi
     from ram.forges.github.repository import GitHubRepository
 
-GITHUB_NAME = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
 AZURE_NAME = re.compile(r"[^/.][^/]*/[^/.][^/]*")
 
 

@@ -16,15 +16,15 @@ LOG_LINES = 60
 FAILURES = 3
 
 _LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
-# Code is kept only in forms that every Markdown reader takes for code. A stray mark is escaped,
-# so that it cannot pair up with a later one and turn what we took for code into prose.
+# Code is kept only in forms that every Markdown reader takes for code. A stray backtick, or a link
+# that could swallow one, is escaped: it would turn what we took for code into prose.
 _MARKUP = re.compile(
     r"(?P<code>^(?P<indent> {0,3})(?P<fence>`{3,})[^`\n]*\n"
     r"(?:(?![ \t]*(?P=fence))(?:(?P=indent)[^\n]*)?\n)*(?P=indent)(?P=fence) *$"
     r"|(?<![\\`/])`[^`\n|]+`(?!`))"
     r"|(?P<escaped>\\[\\`])"
     r"|(?P<mention>(?<![A-Za-z0-9])@|&(?:#0*64|#[xX]0*40|commat);)"
-    r"|(?P<mark>\\?(?:<|`|~(?=~~)|(?<=!)\[))",
+    r"|(?P<mark>\\?(?:<|`|~(?=~~))|(?<=[!\]])\[|(?<=\])\((?![^\s`()\\]*\)))",
     re.MULTILINE,
 )
 

@@ -12,6 +12,7 @@ from ram.forges.forge import ForgeError
 
 PAGE_SIZE = 100
 MAX_PAGES = 30
+CACHE_BYTES, CACHE_REPLIES = 4_000_000, 1000
 ADVICE = {
     401: "GITHUB_TOKEN is wrong or has expired. An admin must replace it.",
     403: "GITHUB_TOKEN needs write access to Issues, Pull requests and Contents, and read access to Checks.",
@@ -37,6 +38,7 @@ class GitHubApi(Api):
         }
         self._write_gap = 1.0 if hosted else 0.0  # GitHub's own servers ask for it
         self._next_write = 0.0
+        self._known: dict[str, Reply] = {}  # by request, least recently used first
 
     def throttled(self, reply: Reply) -> bool:
         return reply.status == 429 or (reply.status == 403 and "rate limit" in reply.text.lower())
@@ -57,21 +59,40 @@ class GitHubApi(Api):
             raise ForgeError(f"{said} {ADVICE.get(reply.status, '')}".strip(), reply.status)
         return reply
 
-    async def call(self, method: str, path: str, **options: Any) -> Any:
-        return _data(await self.request(method, path, **options))
+    async def get(self, path: str, **params: Any) -> Reply:
+        """Asks with the last ETag: "not modified" costs nothing of the rate limit."""
+        key = f"{path} {params}"
+        known = self._known.pop(key, None)
+        headers = {"If-None-Match": known.headers["etag"]} if known else {}
+        reply = await self.request("GET", path, params=params, headers=headers)
+        if known and reply.status == 304:
+            self._known[key] = known
+            return known
+        if "etag" in reply.headers:
+            self._known[key] = reply
+        while (
+            len(self._known) > CACHE_REPLIES or sum(len(r.body) for r in self._known.values()) > CACHE_BYTES
+        ):
+            del self._known[next(iter(self._known))]
+        return reply
+
+    async def page(self, path: str, page: int, size: int, **params: Any) -> tuple[Any, bool]:
+        """One page of a list, and whether there is a further one."""
+        reply = await self.get(path, **params, per_page=size, page=page)
+        return data_of(reply), 'rel="next"' in reply.headers.get("link", "")
 
     async def pages(self, path: str, key: str = "", **params: Any) -> list[Json]:
         """A whole list. `key` names it where the reply wraps it."""
         found: list[Json] = []
         for page in range(1, MAX_PAGES + 1):
-            reply = await self.request("GET", path, params=params | {"per_page": PAGE_SIZE, "page": page})
-            found += _data(reply)[key] if key else _data(reply)
-            if 'rel="next"' not in reply.headers.get("link", ""):
+            data, more = await self.page(path, page, PAGE_SIZE, **params)
+            found += data[key] if key else data
+            if not more:
                 break
         return found
 
 
-def _data(reply: Reply) -> Any:
+def data_of(reply: Reply) -> Any:
     if (data := reply.data) is None:
         raise ForgeError("That address does not answer like GitHub's API. Check GITHUB_API_URL.")
     return data

@@ -23,8 +23,8 @@ class Post:
 
 
 def login(data: Json) -> str:
-    """A deleted account leaves no user."""
-    return str((data["user"] or {"login": "ghost"})["login"])
+    """In lower case, to compare. A deleted account leaves no user."""
+    return str((data["user"] or {"login": "ghost"})["login"]).lower()
 
 
 async def comments(repository: "GitHubRepository", number: int) -> list[Post]:

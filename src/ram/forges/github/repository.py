@@ -8,7 +8,7 @@ from ram.agent.messages import Json
 from ram.agent.tools import Tool
 from ram.forges import text
 from ram.forges.forge import Draft, ForgeError, PullRequest, current
-from ram.forges.github.api import GitHubApi
+from ram.forges.github.api import GitHubApi, data_of
 from ram.forges.github.tools import github_tools
 
 BODY_LIMIT = 65_000  # leaves room for a closing line
@@ -28,13 +28,13 @@ class GitHubRepository:
         return github_tools(self)
 
     async def get(self, path: str, **params: Any) -> Any:
-        return await self.api.call("GET", f"{self.path}/{path}", params=params)
+        return data_of(await self.api.get(f"{self.path}/{path}", **params))
 
     async def all(self, path: str, key: str = "", **params: Any) -> list[Json]:
         return await self.api.pages(f"{self.path}/{path}", key, **params)
 
     async def write(self, method: str, path: str, **body: Any) -> Any:
-        return await self.api.call(method, f"{self.path}/{path}", json=body or None)
+        return (await self.api.request(method, f"{self.path}/{path}", json=body or None)).data
 
     async def pull(self, number: int) -> PullRequest:
         return pull_request(await self.get(f"pulls/{number}"))

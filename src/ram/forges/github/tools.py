@@ -28,8 +28,7 @@ def github_tools(repository: "GitHubRepository") -> list[Tool]:
         query = text.joined(
             *terms, state != "all" and f"is:{state}", label and f"label:{_quoted(label)}", by=" "
         )
-        params = {"q": query, "sort": "updated", "per_page": limit + 1}
-        found = await repository.api.call("GET", "search/issues", params=params)
+        found, _ = await repository.api.page("search/issues", 1, limit + 1, q=query, sort="updated")
         return text.listing([headline(item) for item in found["items"]], limit)
 
     @tool(read_only=True)
