@@ -1,0 +1,48 @@
+"""`/ram triage`, and triage's line in `/ram status`."""
+
+import re
+
+from ram.agent.run import Place
+from ram.agent.tools import ToolError
+from ram.host import Host, Refusal
+from ram.store import triage
+from ram.triage.actions import Actions
+from ram.triage.desk import Desk
+from ram.triage.routing import from_reporter
+from ram.triage.tracker import Tracker
+
+
+async def take(desk: Desk, place: Place, repo: str, number: str) -> str:
+    if not (digits := re.fullmatch(r"#?([1-9][0-9]{0,9})", number)):
+        raise Refusal("Give the issue's number, as in `/ram triage acme/shop 12`.")
+    try:
+        tracker = desk.tracker(repo)
+        # It posts in public, and may tell of a private repository.
+        if place.channel != tracker.rules.channel and not (await desk.host.team.person(place.user)).admin:
+            raise Refusal("Use this in the repository's triage channel, or ask an admin.")
+        return await _take(desk, tracker, place, int(digits[1]))
+    except ToolError as error:
+        raise Refusal(str(error)) from None
+
+
+async def _take(desk: Desk, tracker: Tracker, place: Place, number: int) -> str:
+    db, repo = desk.host.db, tracker.rules.repo
+    if "pull_request" in (issue := await tracker.issue(number)):
+        raise Refusal(f"{repo}#{number} is a pull request. Ram triages issues only.")
+    await db.write(triage.add, repo, number, issue["title"], issue["html_url"])
+    case = await db.read(triage.get, repo, number)
+    if await db.read(triage.is_idle, case):
+        facts, asker = await tracker.facts(case), await desk.host.team.person(place.user)
+        notice = f"{asker.name} asked me to triage this."
+        if await Actions(desk, tracker, case).classify(facts, from_reporter(facts), notice, place.user):
+            return f"I am triaging {repo}#{number}. Follow it in <#{tracker.rules.channel}>."
+    return f"I am already at work on {repo}#{number}. Follow it in <#{tracker.rules.channel}>."
+
+
+async def status(host: Host, place: Place) -> str:
+    repos, parts = await host.db.read(triage.watched), []
+    for rules in host.config.get().triage:
+        if rules.channel == place.channel and (repo := repos.get(rules.repo)):
+            used = f"{triage.spent_today(repo)} of {rules.daily_budget} used today"
+            parts.append(f"{rules.repo} ({rules.mode}, {repo.problem or used})")
+    return f"Triage: {'; '.join(parts)}"

@@ -1,0 +1,27 @@
+"""What the watcher, the command and the runs share within one running Ram."""
+
+from functools import cached_property
+
+from ram.agent.tools import Tool, ToolError
+from ram.forges import Forges
+from ram.host import Host
+from ram.triage.tracker import Tracker
+
+ISSUE = "triage_issue"  # in a conversation's state: [repository, number]
+
+
+class Desk:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.forges = Forges(host.settings, host.cleanup)
+
+    def tracker(self, repo: str) -> Tracker:
+        if not (rules := self.host.config.get().triage_of(repo)):
+            raise ToolError(f"Triage is off for {repo}. An admin can add it under `triage` in config.json.")
+        return Tracker(self.forges.github(rules.repo), rules)
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        from ram.triage.steps import triage_tools
+
+        return triage_tools(self)

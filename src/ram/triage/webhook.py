@@ -1,0 +1,29 @@
+"""A signed delivery only brings the next poll forward. Nothing in its body is believed, or even parsed."""
+
+import asyncio
+import hashlib
+import hmac
+
+from fastapi import APIRouter, HTTPException, Request
+
+MAX_BYTES = 25 * 2**20  # GitHub sends no more
+
+
+def router(secret: str, news: asyncio.Event) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/api/github/webhook", status_code=202, tags=["GitHub"])
+    async def github_webhook(request: Request) -> dict[str, bool]:
+        """Takes GitHub's deliveries, signed with GITHUB_WEBHOOK_SECRET."""
+        digest, size = hmac.new(secret.encode(), digestmod=hashlib.sha256), 0
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > MAX_BYTES:
+                raise HTTPException(413, "A delivery can have at most 25 MiB.")
+            digest.update(chunk)
+        signature = request.headers.get("X-Hub-Signature-256", "")
+        if not hmac.compare_digest(signature.encode(), f"sha256={digest.hexdigest()}".encode()):
+            raise HTTPException(401, "The signature is wrong. The secret must be GITHUB_WEBHOOK_SECRET.")
+        news.set()
+        return {"ok": True}
+
+    return routes
