@@ -39,7 +39,7 @@ class Table(Topic):
 def _models(settings: Settings, _config: Config, _conn: Connection) -> Rows:
     if not catalog.is_configured(settings):
         return []
-    found = catalog.load(settings)
+    found = catalog.load(settings, keys=False)
     roles = {"default": found.default, "deep": found.deep, "fallback": found.fallback}
     return [
         {"name": spec.name, "used_as": [role for role, name in roles.items() if name == spec.name]}
