@@ -5,8 +5,11 @@ import json
 import signal
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from tests.support import Reply, ToolCall, calls, free_port
+import pytest
+
+from tests.support import Reply, calls, free_port
 
 
 async def finish(process, typed=""):
@@ -33,12 +36,12 @@ async def test_questions_and_approvals_are_answered_from_the_input(ram_try, mode
     model.script(
         calls("ask_user", question="Which?", options=["Red", "Blue"]),
         calls("ask_user", question="Why?", options=["Taste", "Rule"]),
-        Reply("One moment", [ToolCall("bash", {"command": "touch made && ls"})]),
+        calls("bash", command="touch made && ls"),
         "Done \x1b[2J",
     )
     code, out, err = await finish(await ram_try("go", **scripted), "2\nit is calm\nmaybe\napprove\n")
     assert (code, out) == (0, "Done \\x1b[2J\n")
-    assert all(text in err for text in ("2. Blue", "touch made && ls", "One moment", "Type the number"))
+    assert all(text in err for text in ("2. Blue", "touch made && ls", "Type the number"))
     for expected, result in zip(("Blue", "it is calm", "made"), model.tool_results, strict=True):
         assert expected in result
 
@@ -54,9 +57,17 @@ async def test_a_failed_run_exits_with_its_cause(ram_try, model, scripted):
     assert (code, out, "LLM_API_KEY" in err) == (1, "", True)
 
 
-async def test_a_command_needs_no_model(ram_try, model, scripted):
-    code, out, _ = await finish(await ram_try("/ram", "help", **scripted))
+@pytest.mark.parametrize("words", [["help"], ["/ram", "stauts"]])
+async def test_a_command_needs_no_model(ram_try, model, scripted, words):
+    code, out, _ = await finish(await ram_try(*words, **scripted))
     assert (code, "status" in out, model.requests) == (0, True, [])
+
+
+async def test_a_file_from_ram_is_saved(ram_try, model, scripted):
+    model.script(calls("bash", command="echo a,b > out.csv"), calls("upload_file", path="out.csv"), "Sent")
+    code, out, err = await finish(await ram_try("go", **scripted), "1\n")
+    assert (code, out) == (0, "Sent\n")
+    assert Path(err.rpartition("Ram sent a file: ")[2].strip()).read_text() == "a,b\n"
 
 
 async def test_empty_text_is_refused(ram_try):

@@ -19,6 +19,12 @@ def to_wire(typed: str) -> str:
     return "".join(escape(part) if index % 2 else _prose(part) for index, part in enumerate(parts))
 
 
+def slash_command(text: str) -> str | None:
+    """What follows `/ram`; None for an ordinary message."""
+    name, _, rest = text.partition(" ")
+    return rest if name.lower() == "/ram" else None
+
+
 def _prose(text: str) -> str:
     words = [MENTION.sub(f"<@{BOT_USER}>", escape(part)) for part in URL.split(text)]
     links = [f"<{escape(url)}>" for url in URL.findall(text)]

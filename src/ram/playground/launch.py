@@ -6,9 +6,10 @@ import signal
 import click
 
 from ram.config.settings import Settings
+from ram.playground.composing import slash_command
 from ram.playground.page.server import Page
 from ram.playground.session import playing, port_or_any
-from ram.playground.terminal import Exchange
+from ram.playground.terminal import Exchange, run_command
 
 DEMO_NOTICE = (
     "No model is set up, so the offline demo model answers."
@@ -21,6 +22,9 @@ async def in_terminal(settings: Settings, text: str) -> bool:
     async with playing(settings) as session:
         if session.demo:
             click.echo(DEMO_NOTICE, err=True)
+        if (command := slash_command(text)) is not None:
+            await run_command(session, command)
+            return True
         return await Exchange(session, text).follow()
 
 

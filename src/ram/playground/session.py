@@ -1,10 +1,10 @@
 """The real Ram, with the operator's settings, joined to the Slack stand-in."""
 
 import asyncio
-import fcntl
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,8 +22,10 @@ from ram.playground.loopback import HOST, Json
 from ram.playground.model import ModelServer
 from ram.playground.slack.directory import ADMIN, CHANNEL, GUEST, MEMBER
 from ram.playground.slack.people import Slack
+from ram.store.opening import exclusively
+from ram.store.playground import unfinished_threads
 
-STOP_POLLS = 40  # two seconds
+STOP_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,9 @@ class Session:
 async def playing(settings: Settings, *, management_port: int = 0) -> AsyncIterator[Session]:
     folder = settings.ram_home / "playground"
     async with AsyncExitStack() as stack:
-        stack.enter_context(_alone_in(folder))
         slack = await stack.enter_async_context(Slack())
         slack.workspace.agent_features = True
-        channel, member = _admit(slack, watch_config(settings.ram_home).get().access)
+        channel, people = _admit(slack, watch_config(settings.ram_home).get().access)
         changes = _apart(slack, folder) | {"ram_management_port": management_port}
         if is_demo := not is_configured(settings):
             model = await stack.enter_async_context(ModelServer(demo.respond, demo.NAME))
@@ -60,8 +61,8 @@ async def playing(settings: Settings, *, management_port: int = 0) -> AsyncItera
         settings.model_fields_set.remove("ram_port")  # else Ram would open a port that nothing calls
         # Triage would comment on the operator's real issues, beside their real Ram.
         host = await stack.enter_async_context(running(settings, data_folder=folder, without=[triage]))
-        stack.push_async_callback(_stop_runs, slack)
-        yield Session(slack, host, is_demo, channel, [ADMIN, member, GUEST])
+        stack.push_async_callback(_stop_runs, slack, host)
+        yield Session(slack, host, is_demo, channel, people)
 
 
 def port_or_any(port: int) -> int:
@@ -81,7 +82,7 @@ def _apart(slack: Slack, folder: Path) -> Json:
         "slack_app_token": SecretStr(slack.app_token),
         "slack_signing_secret": NO_SECRET,
         "github_webhook_secret": NO_SECRET,
-        "ram_database_url": SecretStr(f"sqlite:///{folder / 'ram.db'}"),
+        "ram_database_url": SecretStr(_own_database(folder)),
         "ram_admins": ADMIN,
         "ram_host": HOST,
         "ram_port": 0,
@@ -89,32 +90,30 @@ def _apart(slack: Slack, folder: Path) -> Json:
     }
 
 
-def _admit(slack: Slack, access: Access) -> tuple[str, str]:
+def _admit(slack: Slack, access: Access) -> tuple[str, list[str]]:
     """The operator's allow lists name real ids, so the channel and the member take the first of them."""
-    member = slack.workspace.add_user(next(iter(access.allow_users), MEMBER), "member")
-    return slack.workspace.add_channel(next(iter(access.allow_channels), CHANNEL), "general"), member
+    people = [ADMIN, slack.workspace.add_user(next(iter(access.allow_users), MEMBER), "member"), GUEST]
+    for user in people:
+        slack.workspace.open_dm(user)
+    return slack.workspace.add_channel(next(iter(access.allow_channels), CHANNEL), "general"), people
 
 
-async def _stop_runs(slack: Slack) -> None:
+async def _stop_runs(slack: Slack, host: Host) -> None:
     """The threads end with the playground, so no run should resume at its next start."""
-    for channel, thread_ts in slack.workspace.stuck_statuses:
+    for channel, thread_ts in await host.db.read(unfinished_threads):
         slack.stop_session(channel, thread_ts, user=ADMIN)
-    for _ in range(STOP_POLLS):
-        if slack.workspace.stuck_statuses:
-            await asyncio.sleep(0.05)
+    deadline = time.monotonic() + STOP_SECONDS
+    while await host.db.read(unfinished_threads) and time.monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
 
 
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """Two playgrounds would take each other's runs, and answer in the wrong workspace."""
+def _own_database(folder: Path) -> str:
+    url = f"sqlite:///{folder / 'ram.db'}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / "playground.lock").open("w")
+        with exclusively(url):  # Ram's own refusal would advise Postgres
+            return url
     except OSError as error:
         raise ConfigError(f"{folder} cannot be written ({error.strerror}). Check RAM_HOME.") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ConfigError(f"Another `ram try` is using {folder}. Use that one, or stop it.") from None
-        yield
+    except ConfigError:
+        raise ConfigError(f"Another `ram try` is using {folder}. Use that one, or stop it.") from None

@@ -20,12 +20,20 @@ POLL_SECONDS = 0.03
 CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+async def run_command(session: Session, text: str) -> None:
+    replies: asyncio.Queue[Message] = asyncio.Queue()
+    session.slack.workspace.watchers.append(replies.put_nowait)
+    session.slack.command(text, user=ADMIN, channel=session.channel)
+    while not (reply := await replies.get()).only_for:
+        pass
+    _print(reply.markdown, err=False)
+
+
 class Exchange:
     def __init__(self, session: Session, text: str) -> None:
         """`text` is in Slack's wire format."""
         self._session, self._slack = session, session.slack
         text = text.removeprefix(f"<@{BOT_USER}>").strip()
-        text = re.sub(r"^/ram\b(?: +|$)", "", text) or "help"
         self._sent = self._slack.mention(text, user=ADMIN, channel=session.channel)
         self._shown: set[int] = set()
 

@@ -1,4 +1,4 @@
-"""What `ram try TEXT` needs to know: what became of its one mention."""
+"""What `ram try` needs to know: what became of a mention, and what is still at work."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from ram.store.tables import agent_run, event, outgoing
+from ram.store.tables import agent_run, conversation, event, outgoing
 
 
 @dataclass(frozen=True)
@@ -23,3 +23,9 @@ def fate(conn: Connection, channel: str, ts: str) -> Fate:
         return Fate("pending", "", [])
     messages = select(outgoing).where(outgoing.c.conversation_id == found.conversation_id)
     return Fate(found.status or found.decision, found.reason, conn.execute(messages.order_by("id")).all())
+
+
+def unfinished_threads(conn: Connection) -> list[tuple[str, str]]:
+    query = select(conversation.c.channel, conversation.c.thread_ts).join(agent_run)
+    unfinished = agent_run.c.status.in_(("running", "waiting")), conversation.c.thread_ts.is_not(None)
+    return [(channel, ts) for channel, ts in conn.execute(query.where(*unfinished))]

@@ -9,6 +9,7 @@ NAME = "offline-demo"
 WORD = re.compile(r"\s*[!-~]+|\s*[^!-~\s]{1,3}")
 WORD_SECONDS = 0.012
 MAX_SHOWN = 1500
+HEADER = re.compile(r"^\[[^\n]+, [\d-]+ [\d:]+\] ", re.MULTILINE)
 COMMAND = re.compile(r"(?:\brun\b|运行|执行)[:：]?\s*(?:`([^`]+)`|([^\n]+))", re.IGNORECASE)
 URL = re.compile(r"(?:\bfetch\b|抓取)\W*?(https?://[^\s<>|)\]]+)", re.IGNORECASE)
 QUESTION = {"question": "Where should this release go first?", "options": ["Staging", "Canary", "Production"]}
@@ -20,7 +21,7 @@ def respond(request: Request) -> Reply:
     last = request.messages[-1]
     if last["role"] == "tool":
         return _spoken(_page("result").replace("$result", _fenced(text_of(last))) + _tour_after(request))
-    asked = text_of(last)
+    asked = _question(request)
     if call := _requested_call(asked):
         if call.name not in request.tools:
             return _spoken(_page("missing").replace("$tool", call.name))
@@ -30,6 +31,11 @@ def respond(request: Request) -> Reply:
     if "bash" in request.tools:
         return Reply(tool_calls=[ToolCall("bash", LOOK_AROUND)])
     return _spoken(_page("tour"))
+
+
+def _question(request: Request) -> str:
+    """Without the notes that Ram puts before it, such as memories."""
+    return HEADER.split(request.texts("user")[-1], maxsplit=1)[-1]
 
 
 def _requested_call(asked: str) -> ToolCall | None:
@@ -46,7 +52,7 @@ def _requested_call(asked: str) -> ToolCall | None:
 
 def _tour_after(request: Request) -> str:
     """Whoever named no scene is told which ones there are."""
-    return "" if _requested_call(request.texts("user")[-1]) else "\n" + _page("tour")
+    return "" if _requested_call(_question(request)) else "\n" + _page("tour")
 
 
 def _fenced(text: str) -> str:

@@ -9,11 +9,11 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ram.playground.composing import to_wire
+from ram.playground.composing import slash_command, to_wire
 from ram.playground.loopback import HOST, Json, LoopbackServer
 from ram.playground.page.views import view
 from ram.playground.session import Session
-from ram.playground.slack.directory import SlackError
+from ram.playground.slack.directory import SlackError, dm_channel
 from ram.playground.slack.workspace import Message
 
 STATIC = Path(__file__).parent / "static"
@@ -76,7 +76,7 @@ class Page(LoopbackServer):
     def _setup(self) -> Json:
         session = self._session
         people = [
-            {"id": user, "name": self._workspace.users[user].name, "dm": self._workspace.open_dm(user)}
+            {"id": user, "name": self._workspace.users[user].name, "dm": dm_channel(user)}
             for user in session.people
         ]
         about = {"model": session.model, "demo": session.demo, "dashboard": session.dashboard_url}
@@ -93,9 +93,8 @@ class Page(LoopbackServer):
         user, channel = self._actor(str(form["user"]), str(form["channel"]))
         text, thread_ts = to_wire(str(form["text"])), str(form.get("thread", "")) or None
         uploads = [field for field in form.values() if isinstance(field, web.FileField)]
-        name, _, rest = text.partition(" ")
-        if name.lower() == "/ram":
-            self._slack.command(rest, user=user, channel=channel)
+        if (command := slash_command(text)) is not None:
+            self._slack.command(command, user=user, channel=channel)
             return web.json_response({})
         if not (text or uploads):
             raise ValueError("Type a message, or attach a file.")

@@ -66,7 +66,7 @@ function drawButton({ label, style }, press) {
   const meaning = THUMBS[label];
   const button = meaning
     ? element("button", { className: "thumb", title: meaning, ariaLabel: meaning }, label === "+1" ? "▲" : "▼")
-    : element("button", { className: style ?? "" }, label);
+    : element("button", { className: style ?? "", value: label }, label);
   button.onclick = () => {
     press(label);
     if (!meaning) return;

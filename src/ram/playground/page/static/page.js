@@ -30,7 +30,7 @@ async function post(path, fields, files = []) {
 
 function addThread({ thread, channel, onlyFor }) {
   const stop = element("button", { onclick: () => post("/stop", { thread }) }, "Stop");
-  const status = element("p", { className: "status" }, element("span", { className: "mark" }), "Ram is working", stop);
+  const status = element("p", { className: "status", hidden: true }, element("span", { className: "mark" }), "Ram is working", stop);
   const reply = element("button", { className: "reply", onclick: () => go({ thread }) }, "Reply in thread");
   const node = element("section", {}, status, !onlyFor && reply);
   threads.set(thread, { node, status, channel });
