@@ -1,4 +1,7 @@
-"""A real MCP server. With a port as its argument it serves streamable HTTP, and otherwise stdio."""
+"""A real MCP server. With a port as its argument it serves streamable HTTP, and otherwise stdio.
+
+With "legacy" after the port, it leaves clients the older handshake alone, which has sessions.
+"""
 
 import os
 import sys
@@ -51,6 +54,9 @@ def with_token(app):
     async def check(scope, receive, send):
         if scope["type"] == "http" and (b"authorization", b"Bearer notes-token-1") not in scope["headers"]:
             await send({"type": "http.response.start", "status": 401})
+            return await send({"type": "http.response.body"})
+        if "legacy" in sys.argv and (b"mcp-method", b"server/discover") in scope.get("headers", ()):
+            await send({"type": "http.response.start", "status": 400})
             return await send({"type": "http.response.body"})
         return await app(scope, receive, send)
 

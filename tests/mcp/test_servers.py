@@ -24,8 +24,8 @@ class HttpServer:
         headers = {"Authorization": "Bearer ${NOTES_TOKEN}"}
         self.config = {"url": f"http://127.0.0.1:{self.port}/mcp", "headers": headers, "safe_tools": ["*"]}
 
-    async def start(self):
-        self.process = subprocess.Popen([*PROGRAM, str(self.port)])
+    async def start(self, *options):
+        self.process = subprocess.Popen([*PROGRAM, str(self.port), *options])
         await until(self._listens, 90)
 
     def kill(self):
@@ -41,7 +41,6 @@ class HttpServer:
 async def http(monkeypatch):
     monkeypatch.setenv("NOTES_TOKEN", "notes-token-1")
     server = HttpServer()
-    await server.start()
     yield server
     server.kill()
 
@@ -96,6 +95,7 @@ async def test_a_server_that_hangs_or_dies_costs_one_error_and_is_restarted(star
 
 
 async def test_tools_work_over_http_and_come_back_with_their_server(ram, http, start, use):
+    await http.start()
     await start(http.config)
     assert await use("add", a=2, b=3) == "sum 5"
     assert "outcome of this call is unknown" in await use("die")
@@ -105,6 +105,22 @@ async def test_tools_work_over_http_and_come_back_with_their_server(ram, http, s
     assert await use("add", a=1, b=1) == "sum 2"
     [row] = await ram.host.db.read(lambda conn: describe(ram.host.settings, ram.host.config.get(), conn))
     assert (row["transport"], row["target"]) == ("http", "127.0.0.1") and "token" not in str(row).lower()
+
+
+async def test_an_older_http_server_that_has_lost_the_session_costs_one_error(http, start, use):
+    await http.start("legacy")
+    await start(http.config)
+    assert await use("add", a=2, b=3) == "sum 5"
+    http.kill()
+    await http.start("legacy")
+    assert "Session" in await use("add", a=1, b=1)
+    assert await use("add", a=1, b=1) == "sum 2"
+
+
+async def test_a_refused_token_is_named(http, start):
+    await http.start()
+    report = await start(http.config | {"headers": {}})
+    assert "401" in report["error"]
 
 
 async def test_a_call_needs_an_admins_approval_which_survives_a_restart(ram, slack, model, start, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from ram.memory.describe import describe
-from ram.memory.relevance import stems
+from ram.memory.relevance import findable_by
 from ram.playground.slack.directory import ADMIN, CHANNEL, COLLEAGUE, MEMBER, OTHER_CHANNEL, PRIVATE_CHANNEL
 from ram.store import inbox, memories
 from tests.support.model import calls
@@ -31,7 +31,7 @@ def prompt_for(slack, model):
 def fill(conn, texts, always=False):
     for text in texts:
         columns = {"channel_kind": "channel", "user_id": MEMBER, "always": always}
-        memories.add(conn, CHANNEL, text, " ".join(stems(text)), **columns)
+        memories.add(conn, CHANNEL, text, findable_by(text), **columns)
 
 
 async def test_a_channels_memory_is_recalled_there_and_nowhere_else(ram, slack, use, prompt_for):
@@ -113,6 +113,8 @@ async def test_memories_are_listed_found_and_forgotten(ram, slack, model, use, p
     assert "Staging is blue" in await slack.reply(slack.command("memory"))
     found = await slack.reply(slack.command("memory search 生产环境"))
     assert "绿色" in found and "blue" not in found
+    assert "绿色" in await slack.reply(slack.command("memory search 绿"))
+    assert "No memory here" in await slack.reply(slack.command("memory search ???"))
     assert "no memory" in await slack.reply(slack.command("memory forget 1", channel=OTHER_CHANNEL))
     assert "no memory" in await slack.reply(slack.command("memory forget " + "9" * 30))
     assert "Forgotten" in await slack.reply(slack.command("memory forget 1"))

@@ -24,7 +24,7 @@ SCOPE = "mcp"  # in `store.state`: each server's tools and latest error, by name
 START_SECONDS = 120  # npx and uvx may have to download the server first
 FIRST_WAIT_SECONDS = 10  # how long runs wait for a server whose tools are not known yet
 MAX_PAUSE_SECONDS = 300
-STDERR_KEPT = 8000
+HEARD_BYTES = 8000
 NO_SDK = "MCP servers need the `mcp` extra. Install `ram-agent[mcp]`"
 
 
@@ -39,7 +39,7 @@ class Server:
         self.error = ""
         self._host = host
         self._client: Client | None = None
-        self._stderr = b""
+        self._heard = b""
         self._patient_until = time.monotonic() + FIRST_WAIT_SECONDS
         self._listed = asyncio.Event()
         self._settled = asyncio.Event()  # the latest attempt to connect is over
@@ -116,7 +116,7 @@ class Server:
         if not find_spec("mcp"):
             raise ConfigError(NO_SDK)
         transport = await asyncio.to_thread(import_module, "ram.mcp.transport")
-        self._stderr = b""
+        self._heard = b""
         home = self._host.settings.ram_home
         async with (
             asyncio.timeout(START_SECONDS) as limit,
@@ -129,8 +129,8 @@ class Server:
             await self._reconnect.wait()
 
     async def _report_failure(self, error: Exception) -> None:
-        said = " ".join(clean(self._stderr.decode(errors="replace")).split())[-300:]
-        reason = _reason(error) + (f". It wrote: {said}" if said else "")
+        said = " ".join(clean(self._heard.decode(errors="replace")).split())[-300:]
+        reason = _reason(error) + (f". It said: {said}" if said else "")
         log.error("MCP server is down", server=self.name, reason=reason)
         await self._settle(None, reason)
 
@@ -145,7 +145,7 @@ class Server:
             log.exception("MCP server's state not stored", server=self.name)
 
     def _hear(self, output: bytes) -> None:
-        self._stderr = (self._stderr + output)[-STDERR_KEPT:]
+        self._heard = (self._heard + output)[-HEARD_BYTES:]
 
 
 def _reason(error: BaseException) -> str:

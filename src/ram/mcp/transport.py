@@ -29,11 +29,18 @@ SECRET_NAME = re.compile(r"token|key|secret|passw|auth|cookie|credential|(^|_)pa
 
 
 @asynccontextmanager
-async def connect(config: McpServer, home: Path, on_stderr: Callable[[bytes], None]) -> AsyncIterator[Client]:
+async def connect(config: McpServer, home: Path, hear: Callable[[bytes], None]) -> AsyncIterator[Client]:
+    """`hear` gets what may explain a failure: a program's stderr, or an HTTP status, which the SDK hides."""
+
+    async def hear_status(response: httpx2.Response) -> None:
+        if response.is_error:
+            hear(f"HTTP {response.status_code} {response.reason_phrase}\n".encode())
+
     async with AsyncExitStack() as stack:
         if config.url:
             # Calls have their own deadline, and a server may hold a stream open for ever.
             http = httpx2.AsyncClient(headers=_values(config.headers), timeout=httpx2.Timeout(30, read=None))
+            http.event_hooks["response"].append(hear_status)
             transport = streamable_http_client(
                 _expand(config.url),
                 http_client=await stack.enter_async_context(http),
@@ -46,7 +53,7 @@ async def connect(config: McpServer, home: Path, on_stderr: Callable[[bytes], No
                 env=_values(config.env),
                 cwd=home / os.path.expanduser(_expand(config.cwd)),  # noqa: ASYNC240
             )
-            transport = stdio_client(program, stack.enter_context(_pipe_to(on_stderr)))
+            transport = stdio_client(program, stack.enter_context(_pipe_to(hear)))
         yield await stack.enter_async_context(Client(transport))
 
 
@@ -73,7 +80,7 @@ async def call_tool(client: Client, name: str, arguments: Json) -> Result:
     except MCPError as error:
         if "session" in str(error).lower():  # an HTTP server that was restarted no longer knows ours
             raise
-        return Result(clipped(f"The server refused the call: {error}", MAX_RESULT), failed=True)
+        return Result(clipped(f"The server answered with an error: {error}", MAX_RESULT), failed=True)
     return Result(clipped(_text(result), MAX_RESULT), failed=bool(result.is_error))
 
 

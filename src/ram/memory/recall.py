@@ -33,7 +33,7 @@ def for_question(conn: Connection, channel: str, question: str) -> tuple[list[Ro
 
 def matching_memories(conn: Connection, channel: str, query: str) -> list[Row[Any]]:
     terms = search_terms(stems(clipped(query, MAX_QUERY)))
-    return memories.by_id(conn, channel, _best([memories.holding(conn, channel, term) for term in terms]))
+    return memories.by_id(conn, channel, _best(memories.holding(conn, channel, terms)))
 
 
 def matching_runs(conn: Connection, channel: str, query: str) -> tuple[list[str], bool]:

@@ -42,8 +42,14 @@ def keywords(words: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def findable_by(text: str) -> set[str]:
+    """Its keywords, and each Chinese character too, as one can be a whole word of a question."""
+    found = stems(text)
+    return {*keywords(found), *found}
+
+
 def search_terms(words: Sequence[str]) -> list[str]:
-    """Each costs a query. A long message asks its question at the start or at the end."""
+    """A bounded number of keywords. A long message asks its question at the start or at the end."""
     found, half = keywords(words), MAX_KEYWORDS // 2
     return found if len(found) <= MAX_KEYWORDS else found[:half] + found[-half:]
 

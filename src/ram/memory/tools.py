@@ -3,7 +3,7 @@
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
 from ram.memory.commands import row_number
 from ram.memory.recall import lines, matching_memories, matching_runs
-from ram.memory.relevance import stems
+from ram.memory.relevance import findable_by
 from ram.secrets import MASK, clean
 from ram.store import memories
 from ram.store.database import Database
@@ -23,7 +23,7 @@ def remember_tool(db: Database) -> Tool:
         if ctx.holds_outside_text:
             await ctx.approve("Remember this?", text, by="asker")
         columns = {"channel_kind": place.kind, "user_id": place.user, "always": always}
-        number = await db.write(memories.add, place.channel, text, " ".join(stems(text)), **columns)
+        number = await db.write(memories.add, place.channel, text, findable_by(text), **columns)
         where = "this DM" if place.kind == "im" else "this channel"
         return Result(f"Remembered as [{number}], for {where} only.", {"memory": number}, outside=False)
 

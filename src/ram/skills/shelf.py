@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from ram.logs import log
-from ram.memory.relevance import keywords, stems
+from ram.memory.relevance import findable_by
 from ram.sandbox import UnsafeFile, read_file
 from ram.secrets import clean
 from ram.skills.format import SkillError, decode, parse, slug
@@ -34,8 +34,8 @@ class Skill:
     error: str = ""
 
     @cached_property
-    def keywords(self) -> frozenset[str]:
-        return frozenset(keywords(stems(f"{self.name} {self.description}")))
+    def keywords(self) -> set[str]:
+        return findable_by(f"{self.name} {self.description}")
 
     def works_with(self, tools: Sequence[str]) -> bool:
         return all(any(fnmatch.filter(tools, each) for each in need.split("|")) for need in self.requires)

@@ -1,7 +1,8 @@
 """What Ram was asked to remember, and the search of earlier runs. Each query is for one channel."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import (
@@ -21,10 +22,10 @@ from sqlalchemy import (
 )
 
 from ram.store import search, state
-from ram.store.tables import agent_run, conversation, key, metadata, words
+from ram.store.tables import Id, agent_run, conversation, key, metadata, words
 
 FLAG = "has_memories"  # in the channel's state, so that a run elsewhere needs no query
-MAX_HITS = 1000  # the newest texts with a term; one that is more common says little anyway
+MAX_HITS = 1000  # texts that one search weighs
 
 memory = Table(
     "memory",
@@ -37,18 +38,39 @@ memory = Table(
     Column("created_at", Double, nullable=False),
     words("text"),
     Index("memory_channel", "channel", "always", "id"),
+    Index("memory_text", "channel", "text"),
     sqlite_autoincrement=True,  # people forget a memory by its id
 )
-index = search.TextIndex("memory_search")
+
+# Not a TextIndex: that takes a query for each term to rank by, and this is on the way to every answer.
+keyword = Table(
+    "memory_keyword",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("keyword", Text, primary_key=True),
+    Column("memory_id", Id, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
+)
 
 _here = memory.c.channel == bindparam("channel")
 _first = (
     select(memory).where(_here).order_by(memory.c.always.desc(), memory.c.id.desc()).limit(bindparam("most"))
 )
 _count = select(func.count()).where(_here)
+_by_id = select(memory).where(_here, memory.c.id.in_(bindparam("ids")))
+_wanted = keyword.c.channel == bindparam("channel"), keyword.c.keyword.in_(bindparam("keywords"))
+_frequencies = (
+    select(keyword.c.keyword, func.count()).where(*_wanted).group_by(keyword.c.keyword).order_by(func.count())
+)
+_holders = (
+    select(keyword.c.keyword, keyword.c.memory_id)
+    .where(*_wanted)
+    .order_by(keyword.c.memory_id.desc())
+    .limit(MAX_HITS)
+)
 
 
-def add(conn: Connection, channel: str, text: str, indexed: str, /, **columns: Any) -> int:
+def add(conn: Connection, channel: str, text: str, keywords: Iterable[str], /, **columns: Any) -> int:
     """Takes `channel_kind`, `user_id` and `always`. The same text again is the same memory."""
     same = select(memory.c.id, memory.c.always).where(_here, memory.c.text == text)
     if known := conn.execute(same, {"channel": channel}).first():
@@ -57,20 +79,20 @@ def add(conn: Connection, channel: str, text: str, indexed: str, /, **columns: A
         forget(conn, channel, known.id)
     row = {"channel": channel, "text": text, "created_at": time.time()} | columns
     memory_id: int = conn.execute(insert(memory).returning(memory.c.id), row).scalar_one()
-    index.add(conn, memory_id, f"{_tag(channel)} {indexed}")
+    if entries := [{"channel": channel, "keyword": word, "memory_id": memory_id} for word in keywords]:
+        conn.execute(insert(keyword), entries)
     state.put(conn, state.channel(channel), FLAG, True)
     return memory_id
 
 
 def forget(conn: Connection, channel: str, memory_id: int | None = None) -> int:
     """One memory, or all of them. Returns how many went."""
-    gone = delete(memory).where(memory.c.channel == channel).returning(memory.c.id)
-    ids = list(conn.scalars(gone if memory_id is None else gone.where(memory.c.id == memory_id)))
-    for start in range(0, len(ids), MAX_HITS):
-        index.remove(conn, ids[start : start + MAX_HITS])
-    if ids and not first(conn, channel, 1):
+    for column in keyword.c.memory_id, memory.c.id:
+        every = delete(column.table).filter_by(channel=channel)
+        gone = conn.execute(every if memory_id is None else every.where(column == memory_id)).rowcount
+    if not first(conn, channel, 1):
         state.put(conn, state.channel(channel), FLAG, None)
-    return len(ids)
+    return gone
 
 
 def count(conn: Connection, channel: str) -> int:
@@ -83,13 +105,21 @@ def first(conn: Connection, channel: str, most: int) -> Sequence[Row[Any]]:
 
 
 def by_id(conn: Connection, channel: str, ids: Sequence[int]) -> list[Row[Any]]:
-    rows = conn.execute(select(memory).where(memory.c.channel == channel, memory.c.id.in_(ids)))
+    rows = conn.execute(_by_id, {"channel": channel, "ids": ids})
     return sorted(rows, key=lambda row: ids.index(row.id))
 
 
-def holding(conn: Connection, channel: str, term: str) -> Sequence[int]:
-    query = index.matching(conn, [_tag(channel), term])
-    return conn.scalars(query.order_by(index.table.c.rowid.desc()).limit(MAX_HITS)).all()
+def holding(conn: Connection, channel: str, keywords: Sequence[str]) -> list[list[int]]:
+    """The memories with each keyword, newest first. Common keywords are left out once rare ones suffice."""
+    sizes = conn.execute(_frequencies, {"channel": channel, "keywords": keywords}).all()
+    totals = accumulate(size for _, size in sizes)
+    rare = [
+        row.keyword for row, total in zip(sizes, totals, strict=True) if total <= MAX_HITS or row is sizes[0]
+    ]
+    found: dict[str, list[int]] = {word: [] for word in rare}
+    for word, memory_id in conn.execute(_holders, {"channel": channel, "keywords": rare}).all():
+        found[word].append(memory_id)
+    return list(found.values())
 
 
 def counts(conn: Connection) -> list[dict[str, Any]]:
@@ -115,8 +145,3 @@ def runs_by_id(conn: Connection, channel: str, ids: Sequence[int]) -> list[Row[A
         )
     )
     return sorted(rows, key=lambda row: ids.index(row.id))
-
-
-def _tag(channel: str) -> str:
-    """A word in each memory's index entry, so that a search skips other channels' at no cost."""
-    return f"in{channel}"
