@@ -167,3 +167,14 @@ async def test_git_settings_in_the_copy_never_run_on_the_host(team, tmp_path):
     await team.use("search_code", sent, pattern="total")
     await team.publish(await team.change("touch more.txt", sent), "I pushed")
     assert not marker.exists()
+
+
+async def test_what_a_stopped_set_up_leaves_is_no_part_of_the_work(team, slack):
+    await team.start(project={"setup": "test -e half-installed || { touch half-installed; sleep 7005; }"})
+    sent = await team.order("")
+    await team.hanging("7005")
+    await slack.press(sent, "Stop")
+    await team.told(sent, "Coding was stopped")
+    await team.change("touch new.txt", sent)
+    (diff,) = team.diffs(sent)
+    assert "half-installed" not in diff

@@ -1,6 +1,7 @@
 import pytest
 
 from ram.projects.describe import describe
+from ram.projects.project import Project, choose
 from tests.support import ADMIN, CHANNEL, OTHER_CHANNEL
 from tests.support.projects import git
 
@@ -85,3 +86,15 @@ async def test_credentials_in_a_remote_are_not_stored_or_shown(team, slack, ram,
     (row,) = await host.db.read(lambda conn: describe(host.settings, host.config.get(), conn))
     assert (row["name"], row["channel"], row["remote"]) == ("shop", CHANNEL, "https://git.invalid/shop.git")
     assert "git.invalid" not in await team.use("bash", command="cat .git/config")
+
+
+async def test_a_conversation_with_a_chosen_project_sees_that_one_alone(team, slack, ram, model):
+    await team.start()
+    await slack.reply(slack.command("projects open shop", user=ADMIN), "can now read")
+    remote = team.bare("billing", {"tax.py": "RATE = 13\n", "AGENTS.md": "Taxes are whole numbers."})
+    await slack.answer(sent := slack.mention("hi"))
+    await ram.host.db.write(choose, ram.rows("agent_run")[0].conversation_id, Project("billing", remote.url))
+
+    assert await team.use("list_files", sent) == "AGENTS.md\ntax.py"
+    assert "Taxes are whole numbers." in model.last.text
+    assert "No such project" in await team.use("read_file", sent, path="app.py", project="shop")

@@ -183,3 +183,10 @@ async def test_a_checkout_without_a_remote_gets_a_diff_and_no_offer(team, slack,
     await team.told(await team.order("touch new.txt"), "Unpublished changes")
     await ram.idle()
     assert not ram.rows("ask")
+
+
+async def test_the_forge_can_be_named_where_the_remote_does_not_tell(team, github, repo):
+    repo.url = str(repo.path)
+    await team.start(repo, github, project={"forge": "github:acme/shop"})
+    await team.publish(await team.change("touch new.txt"), "I opened draft")
+    assert repo.pulls[1]["head"]["ref"] == team.branch

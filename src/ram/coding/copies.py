@@ -9,6 +9,8 @@ import json
 import os
 import shutil
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -65,12 +67,13 @@ class Facts:
     start: str = ""  # the commit that was cloned, which both the clone and the mirror have
     safe_tree: str = ""  # is on the remote, so only what differs from it can be lost
     setup: str = ""  # the set-up command that has run
+    tidy: str = ""  # a script that must run before the files count as work again
     sessions: dict[str, str] = field(default_factory=dict)
 
 
 class Clone:
     def __init__(self, hub: Hub, conversation_id: int) -> None:
-        self._home = hub.host.settings.ram_home
+        self._host = hub.host
         self._ref = f"refs/work/{conversation_id}"
         self.folder = hub.copies / str(conversation_id)
         self.repository = self.folder / "repository"
@@ -81,7 +84,9 @@ class Clone:
         return self.facts.head == copy.head and self.repository.exists()
 
     def box(self, *, writable: bool) -> Sandbox:
-        return Sandbox(self._home, self.repository, writable, env={"GIT_OPTIONAL_LOCKS": "0"})
+        return Sandbox(
+            self._host.settings.ram_home, self.repository, writable, env={"GIT_OPTIONAL_LOCKS": "0"}
+        )
 
     def note(self) -> None:
         draft = self.file.with_suffix(".new")
@@ -92,6 +97,21 @@ class Clone:
         argv = ["sh", "-c", script, "sh", *arguments]
         finished = await sandbox.run(self.box(writable=True), argv, timeout=GIT_SECONDS, limit=MAX_OUTPUT)
         return output_of(finished, what)
+
+    @asynccontextmanager
+    async def tidied_by(self, script: str) -> AsyncIterator[None]:
+        """For a command whose leftovers are no work. After a stop or a crash, `tidy` makes up for it."""
+        await self.tidy()
+        self.facts.tidy = script
+        self.note()
+        yield
+        await self.tidy()
+
+    async def tidy(self) -> None:
+        if self.facts.tidy and self.repository.exists():
+            await self.shell(self.facts.tidy, what="Tidying the copy")
+            self.facts.tidy = ""
+            self.note()
 
     async def build(self, mirror: Mirror, copy: Copy) -> bool:
         """Clone `copy.tip` and put the unpublished work on it. False if that left conflict markers."""
@@ -112,6 +132,7 @@ class Clone:
 
     async def collect(self, mirror: Mirror, copy: Copy, message: str, author: dict[str, str]) -> str:
         """The clone's files as one commit on `copy.tip`; empty if they are the same as there."""
+        await self.tidy()
         script = f"{COMMIT} && {BUNDLE}"
         content = await self.shell(script, message, self.facts.start, what="Collecting the changes")
         bundle, incoming = self.folder / "work.bundle", f"{self._ref}-incoming"
@@ -136,10 +157,13 @@ class Clone:
         """Keep whatever is not on the remote in a file. Raises GitError if that cannot be done."""
         if not self.facts.safe_tree or not self.repository.exists():
             return None
+        await self.tidy()
         script = 'git add -A && git diff-index --cached --binary "$1"'
         if not (patch := await self.shell(script, self.facts.safe_tree, what="Saving the unpublished work")):
             return None
-        path = self._home / "patches" / f"{self.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}.patch"
+        path = (
+            self._host.data_folder / "patches" / f"{self.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}.patch"
+        )
         path.parent.mkdir(exist_ok=True)
         await asyncio.to_thread(path.write_bytes, patch)
         return path

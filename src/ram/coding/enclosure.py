@@ -115,8 +115,8 @@ async def set_up(workspace: Workspace, progress: Progress) -> None:
     command, clone = workspace.settings.setup, workspace.clone
     if not command or clone.facts.setup == command:
         return
-    failure = await run_command(workspace, progress, "setup", command)
-    await clone.shell(IGNORE_LEFTOVERS, what="Tidying up after the set-up")
+    async with clone.tidied_by(IGNORE_LEFTOVERS):
+        failure = await run_command(workspace, progress, "setup", command)
     if failure:
         raise ToolError(f"The set-up command {failure}\n\nAn admin should check the project's `setup`.")
     clone.facts.setup = command

@@ -13,6 +13,7 @@ from ram.store import outbox, trace
 from ram.store.jobs import Job
 
 PAUSE_SECONDS = 3  # between edits, for Slack's rate limit
+FIRST_PAUSE_SECONDS = 1  # lets the run that ordered the job answer first
 SHOWN_STEPS = 5
 MAX_STORED = 8000
 
@@ -66,6 +67,7 @@ class Progress:
 
     async def show(self) -> None:
         """Runs until it is cancelled."""
+        await asyncio.sleep(FIRST_PAUSE_SECONDS)
         while await self._changed.wait():
             self._changed.clear()
             text = "\n".join([self._heading, *self._lines])

@@ -57,6 +57,7 @@ class Workspace:
             lost, self.copy.work = self.copy.work, ""
         else:
             lost = ""
+        await self.clone.tidy()
         present = self.clone.holds(self.copy)
         tip, news = await self._remote_tip()
         if present and tip == self.copy.tip and not lost:

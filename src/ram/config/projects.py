@@ -1,6 +1,7 @@
 """Code projects, and the coding CLIs that work on them."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -48,6 +49,12 @@ def _host(text: str) -> str:
     return text.strip().lower()
 
 
+def _forge(text: str) -> str:
+    if text and not re.fullmatch(r"(github|azure):[^/:]+/[^/]+", text.strip(), re.IGNORECASE):
+        raise ValueError("write github:owner/name or azure:project/name")
+    return text
+
+
 Absolute = Annotated[Path, AfterValidator(_absolute)]
 
 
@@ -55,6 +62,9 @@ class ProjectSettings(Section):
     cli: CliName | None = Field(None, description="The coding CLI, in place of `coding.cli`")
     model: str = Field("", description="The CLI's model, in place of `coding.model`")
     cli_config: Absolute | None = Field(None, description="In place of `coding.cli_config`")
+    forge: Annotated[str, AfterValidator(_forge)] = Field(
+        "", description="`github:owner/name` or `azure:project/name`, if the remote's URL does not tell"
+    )
     base_branch: str = Field("", description="Where new work starts; the remote's default branch if empty")
     setup: str = Field("", description="Shell command that prepares a new copy, such as `npm ci`")
     verify: str = Field("", description="Shell command that tests the work before it is published")
@@ -71,7 +81,7 @@ class ProjectSettings(Section):
 
 class Coding(Section):
     cli: CliName | None = Field(None, description="The coding CLI; if empty, the first one that can work")
-    model: str = Field("", description="The CLI's model; the thread's own if empty")
+    model: str = Field("", description="The CLI's model; the channel's usual one if empty")
     programs: dict[CliName, Absolute] = Field({}, description="Where a CLI is, if it is not on PATH")
     cli_config: Absolute | None = Field(
         None, description="Folder with the CLIs' own agents and instructions, in `opencode/` and `codex/`"
@@ -96,4 +106,9 @@ class ProjectsConfig(Section):
 
     def project(self, name: str) -> ProjectSettings:
         matching = (settings for key, settings in self.projects.items() if key.lower() == name.lower())
-        return next(matching, None) or ProjectSettings()
+        return next(matching, None) or _defaults()
+
+
+@cache
+def _defaults() -> ProjectSettings:
+    return ProjectSettings()

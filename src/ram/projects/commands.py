@@ -90,7 +90,7 @@ class Commands:
             )
         path = await asyncio.to_thread(_below, roots, folder.strip("`\"'“” "))
         if not _is_operators(path, self._host):
-            raise Refusal("That folder is one of Ram's own. Bind a checkout of yours.")
+            raise Refusal("That folder holds Ram's own files. Bind a checkout that is apart from RAM_HOME.")
         top = await ask_git(path, "rev-parse", "--show-toplevel")
         if top != str(path):
             raise Refusal(f"`{path}` is not the top folder of a git repository. Bind one that holds `.git`.")
@@ -100,7 +100,9 @@ class Commands:
 
 
 def _is_operators(path: Path, host: Host) -> bool:
-    """False where a sandbox writes, or Ram keeps other channels' code."""
+    """False where a sandbox writes, or Ram keeps its secrets or other channels' code."""
+    if host.settings.ram_home.resolve().is_relative_to(path):
+        return False
     hub = hub_of(host)
     return not any(
         path.is_relative_to(own.resolve()) for own in (hub.folder, hub.copies, host.workspace(0).parent)

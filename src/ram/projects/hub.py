@@ -1,10 +1,11 @@
 """What the project tools, the jobs and publishing share within one running Ram."""
 
 import asyncio
-from functools import cached_property
+from contextlib import suppress
+from functools import cache
 from weakref import WeakValueDictionary
 
-from ram.forges import Forges
+from ram.forges import Forge, ForgeError, Forges
 from ram.host import Host
 from ram.projects.mirror import Mirror
 from ram.projects.project import Project
@@ -13,21 +14,28 @@ from ram.projects.project import Project
 class Hub:
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.folder = host.settings.ram_home / "projects"
-        self.copies = host.settings.ram_home / "copies"
+        self.folder = host.data_folder / "projects"
+        self.copies = host.data_folder / "copies"
         self.jobs_changed = asyncio.Event()
+        self._forges = Forges(host.settings, host.cleanup)
+        self._forge = cache(self._find_forge)
         self._mirrors: dict[Project, Mirror] = {}
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
-    @cached_property
-    def _forges(self) -> Forges:
-        return Forges(self.host.settings, self.host.cleanup)
-
     def mirror(self, project: Project) -> Mirror:
         if project not in self._mirrors:
-            forge = self._forges.for_remote(project.remote) if project.remote else None
-            self._mirrors[project] = Mirror(project, self.folder / project.key, forge)
-        return self._mirrors[project]
+            self._mirrors[project] = Mirror(project, self.folder / project.key)
+        mirror = self._mirrors[project]
+        mirror.forge, mirror.on_forge = self._forge(
+            project.remote, self.host.config.get().project(project.name).forge
+        )
+        return mirror
+
+    def _find_forge(self, remote: str, named: str) -> tuple[Forge | None, bool]:
+        if named:
+            with suppress(ForgeError):  # without its token
+                return self._forges.named(named), False
+        return self._forges.for_remote(remote), True
 
     def copy_lock(self, conversation_id: int) -> asyncio.Lock:
         """Held by whoever builds, changes or removes the conversation's copy."""

@@ -32,7 +32,7 @@ async def remote_of(checkout: Path) -> tuple[str, dict[str, str]]:
     """The checkout's remote without its credentials, and git settings that hold those."""
     names = (await ask_git(checkout, "remote")).split()
     name = "origin" if "origin" in names or not names else names[0]
-    url = await ask_git(checkout, "config", f"remote.{name}.url")
+    url = await ask_git(checkout, "remote", "get-url", "--", name)
     if url and ":" not in url:
         return str(checkout / url), {}
     if not (login := re.match(r"(https?://)([^/]*)@(.*)", url)):
@@ -48,11 +48,13 @@ async def remote_of(checkout: Path) -> tuple[str, dict[str, str]]:
 
 
 class Mirror:
-    def __init__(self, project: Project, folder: Path, forge: Forge | None) -> None:
+    def __init__(self, project: Project, folder: Path) -> None:
         self.project = project
         self.folder = folder
         self.path = folder / "mirror.git"
-        self.forge = forge
+        self.forge: Forge | None = None
+        self.on_forge = False  # the remote's own URL names the forge, so its token opens the remote
+        self._creating = asyncio.Lock()
         self._fetching = asyncio.Lock()
         self._showing = asyncio.Lock()
         self._shown = ""  # the commit in the snapshot
@@ -122,11 +124,12 @@ class Mirror:
 
     async def _remote(self, *arguments: str) -> str:
         """The empty argument stands for the remote's URL."""
-        if not (self.path / "HEAD").exists():
-            self.path.mkdir(parents=True, exist_ok=True)
-            await git(self.path, "init", "--quiet", "--bare")
+        async with self._creating:
+            if not (self.path / "objects").exists():
+                self.path.mkdir(parents=True, exist_ok=True)
+                await git(self.path, "init", "--quiet", "--bare")
         url, config = self.project.remote, {}
-        if self.forge:
+        if self.forge and self.on_forge:
             url, config = self.forge.git_url, self.forge.git_config
         elif self.project.path:
             url, config = await remote_of(Path(self.project.path))

@@ -45,14 +45,17 @@ async def _take_approved_work(workspace: Workspace) -> None:
     # An earlier attempt may have moved the work onto new commits, and no other job can have run since.
     if job.attempts == 1 and workspace.copy.head != job.request["head"]:
         raise ToolError("The changes are no longer the ones that were approved. Ask me to publish again.")
-    if clone.holds(workspace.copy):
-        await clone.shell(PUT_ASIDE, what="Tidying the copy")
-    had_work, was_pushed = workspace.copy.work, await workspace.mirror.commit(workspace.copy.head)
+    if (work := workspace.copy.work) and not await workspace.mirror.commit(work):
+        await workspace.mirror.fetch(workspace.copy.branch)  # that machine may have pushed it first
+    if work and not await workspace.mirror.commit(work):
+        raise ToolError("The changes are on a machine that is not running. Ask me to make them again.")
+    await clone.tidy()
+    clone.facts.tidy = PUT_ASIDE  # whatever was never collected was never shown, so it is not approved
     await workspace.follow()
     if workspace.copy.conflicted:
         raise ToolError(CONFLICT)
-    if not workspace.copy.work and not (workspace.copy.pushed and (was_pushed or not had_work)):
-        raise ToolError("There are no changes left to publish. Ask me to make them again.")
+    if not workspace.copy.work and not workspace.copy.pushed:
+        raise ToolError(f"`{workspace.copy.base}` has these changes already.")
 
 
 async def _check(workspace: Workspace) -> None:
@@ -78,10 +81,10 @@ async def _verify(workspace: Workspace, progress: Progress) -> tuple[str, str]:
         return "not set up", f"**Not verified:** no verify command is set up (`{key}` in config.json)."
     try:
         await set_up(workspace, progress)
-        failure = await run_command(workspace, progress, "verify", command)
+        async with workspace.clone.tidied_by(PUT_ASIDE):
+            failure = await run_command(workspace, progress, "verify", command)
     except ToolError as error:
         failure = str(error)
-    await workspace.clone.shell(PUT_ASIDE, what="Tidying the copy")
     if failure:
         return "failed", checks.masked(f"**Verification failed:** {failure}")
     return "passed", checks.masked(f"**Verified:** `{command}` passed.")
@@ -93,10 +96,10 @@ async def _draft(workspace: Workspace, forge: Forge, verdict: str) -> str:
     draft = Draft(copy.branch, copy.base, copy.title, body, copy.item, workspace.job.request["labels"])
     if copy.number:
         await forge.update_pull(copy.number, draft)
-        return f"I updated pull request [{copy.number}]({copy.url})."
+        return f"I updated pull request {copy.number}: {copy.url}"
     pull = await forge.open_draft(draft)
     copy.number, copy.url = pull.number, pull.url
-    return f"I opened draft pull request [{pull.number}]({pull.url})."
+    return f"I opened draft pull request {pull.number}: {pull.url}"
 
 
 def _named(paths: list[str]) -> str:
