@@ -47,6 +47,7 @@ async def test_a_backup_taken_while_ram_runs_brings_back_history_and_files(ram, 
     assert (aside / "persona.md").read_text() == "Changed"
     assert {path.name for path in aside.iterdir()} & {"ram.db", "database.sql"}
 
+    ram._engine.dispose()  # it still has the replaced file open
     await ram.start()
     await slack.answer(slack.mention("which build?", thread=first))
     assert "Noted: 4711" in model.last.texts("assistant")

@@ -4,9 +4,15 @@ import asyncio
 import base64
 import contextlib
 import json
+import os
+from unittest import mock
 
 import pytest
 
+from ram.config.settings import load_settings
+from ram.forges import Forges
+from ram.projects.mirror import Mirror
+from ram.projects.project import Project
 from tests.support import ADMIN, calls
 from tests.support.azure_devops import AzureDevOps
 from tests.support.cli import ram_command
@@ -108,22 +114,29 @@ async def test_slack_the_model_and_the_tools_work(services, ram, slack, model, s
     assert "proxy-password" not in process.log
 
 
-async def test_commands_uploads_and_git_work(services, ram, slack, model, github, tmp_path):
+async def test_commands_uploads_and_github_work(services, ram, slack, model, github, tmp_path):
     repository = github.add_repo("acme/shop", {"app.py": "old"})
     git(tmp_path, "clone", "-q", repository.path, "repos/shop")
     git(tmp_path / "repos/shop", "remote", "set-url", "origin", far(repository.url))
-    repository.commit("main", {"app.py": "Only on the remote"})
     issue = repository.open_issue("Reported issue")
     await ram.spawn({"project_roots": [str(tmp_path / "repos")]}, **services)
     await slack.reply(slack.command(f"bind {tmp_path}/repos/shop", user=ADMIN), "now bound")
     upload = calls("upload_file", path="notes.txt", content="Uploaded")
-    model.script(calls("read_file", path="app.py"), calls("github_issue", number=issue), upload, "Done")
+    model.script(calls("github_issue", number=issue), upload, "Done")
     sent = slack.mention("look")
     assert await slack.answer(sent) == "Done"
-    assert "Only on the remote" in model.last.text
     assert "Reported issue" in model.last.text
     files = await slack.until(lambda: [file for message in slack.replies(sent) for file in message.files])
     assert slack.content(files[0]) == b"Uploaded"
+
+
+async def test_git_fetches(services, ram, github, tmp_path, monkeypatch):
+    repository = github.add_repo("acme/shop")
+    monkeypatch.chdir(tmp_path)
+    with mock.patch.dict(os.environ, ram.environment(**services)):
+        forge = Forges(load_settings(), contextlib.AsyncExitStack()).github("acme/shop")
+        mirror = Mirror(Project(name="shop", remote=forge.git_url), tmp_path / "mirror", forge)
+        assert await mirror.fetch("main") == repository.head("main")
 
 
 async def test_the_proxy_does_not_open_the_fetch_guard(services, ram, slack, model, site):

@@ -7,14 +7,13 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from ram import net
 from ram.agent.messages import Json
 from ram.config import ConfigError
 from ram.config.settings import Settings
 from ram.operations.findings import Finding, Findings
+from ram.slack.api import Api
 from ram.slack.manifest import required_scopes
 
-TIMEOUT = 15
 QUIET: Json = {"unfurl_links": False, "unfurl_media": False}
 TEXT = "A test by `ram doctor`."
 ADD_SCOPES = "Add them on the app's OAuth & Permissions page, and reinstall the app."
@@ -68,15 +67,13 @@ async def live(settings: Settings, channel: str) -> Findings:
 async def _client(settings: Settings) -> AsyncIterator[AsyncWebClient]:
     if not (token := settings.slack_bot_token.get_secret_value()):
         raise ConfigError("SLACK_BOT_TOKEN is not set. Run `ram init`.")
-    url = settings.slack_api_url
-    connector = aiohttp.TCPConnector(ssl=net.ssl_context())
-    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(TIMEOUT)) as session:
-        client = AsyncWebClient(token, url, ssl=net.ssl_context(), session=session, retry_handlers=[])
-        client.proxy = net.proxy_for(url)
-        try:
-            yield client
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise _unreachable(str(error) or "no answer") from None
+    api = Api(settings.slack_api_url, token)
+    try:
+        yield api.client
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise _unreachable(str(error) or "no answer") from None
+    finally:
+        await api.close()
 
 
 def _unreachable(reason: str) -> ConfigError:
