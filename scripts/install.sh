@@ -10,7 +10,7 @@ source "$ROOT/scripts/setup.sh"
 
 PREFIX=${RAM_INSTALL_PREFIX:-}
 SERVICE_USER=${RAM_INSTALL_USER:-ram}
-HEALTH_SECONDS=${RAM_INSTALL_WAIT:-90}
+HEALTH_SECONDS=90
 BACKUPS_KEPT=3
 RELEASES=$PREFIX/opt/ram/releases
 CURRENT=$PREFIX/opt/ram/current
@@ -74,7 +74,13 @@ activate() {
 }
 
 start() {
-  systemctl start ram && ram_of "$1" health --wait "$HEALTH_SECONDS" && systemctl is-active --quiet ram
+  local deadline=$((SECONDS + HEALTH_SECONDS)) problem=
+  systemctl start ram || return
+  while systemctl is-active --quiet ram && ((SECONDS < deadline)); do
+    problem=$(ram_of "$1" health --wait 3 2>&1) && return
+  done
+  echo "$problem" >&2
+  return 1
 }
 
 has_tokens() {
@@ -89,9 +95,11 @@ roll_back() {
   activate "$OLD"
   # What came in since the backup is kept, unless the old version cannot read the database any more.
   if [[ -f $BACKUP ]] && ! ram_of "$OLD" doctor database >/dev/null 2>&1; then
-    ram_of "$NEW" restore --yes --resume "$BACKUP" || ram_of "$OLD" restore --yes --resume "$BACKUP" || true
+    ram_of "$OLD" restore --yes --resume "$BACKUP"
   fi
-  if start "$OLD"; then
+  if [[ $was != active ]]; then
+    say "The upgrade failed. The old version is back and, as before, not running."
+  elif start "$OLD"; then
     say "The upgrade failed. The old version is running again."
   else
     say "The upgrade failed, and the old version is back but not healthy either. See: sudo ram doctor"
@@ -119,9 +127,10 @@ if ! has_tokens; then
 fi
 
 if [[ -n $OLD ]]; then
+  was=$(systemctl is-active ram || true)
   upgrading=yes
   systemctl stop ram
-  ram_of "$OLD" backup "$BACKUP"
+  ram_of "$OLD" backup --skip-empty "$BACKUP"
 fi
 ram_of "$NEW" health >/dev/null 2>&1 && die "Another Ram answers on the management port. Stop it first."
 activate "$NEW"

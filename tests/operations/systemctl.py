@@ -67,6 +67,8 @@ match action:
     case "stop":
         stop()
     case "is-active":
+        if "--quiet" not in sys.argv:
+            print("active" if running() else "inactive")
         sys.exit(0 if running() else 3)
     case _:
         assert action in ("enable", "list-units"), action

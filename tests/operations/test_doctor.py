@@ -1,9 +1,14 @@
+import re
+import sys
+from pathlib import Path
+
 import pytest
 
 from tests.support import CHANNEL, Reply, free_port
 from tests.support.azure_devops import AzureDevOps
 from tests.support.cli import ram_command
 from tests.support.github import GitHub
+from tests.support.projects import PROGRAMS
 
 
 @pytest.fixture
@@ -92,3 +97,19 @@ async def test_live_in_a_channel_without_ram_says_to_invite_it(doctor, slack):
     done = await doctor("slack", "--live", slack.workspace.add_channel("C0AWAY", members=[]))
     assert done.code == 1
     assert "/invite" in done.output
+
+
+async def test_each_mcp_server_is_started_and_asked_for_its_tools(doctor, ram):
+    server = str(Path(__file__).parents[1] / "mcp/server.py")
+    broken = {"command": "sh", "args": ["-c", "echo no such module >&2"]}
+    ram.configure(mcp_servers={"notes": {"command": sys.executable, "args": [server]}, "broken": broken})
+    lines = (await doctor("mcp")).output.splitlines()
+    assert re.fullmatch(r"ok +mcp +notes has \d+ tools", lines[0])
+    assert re.match(r"FAIL +mcp +broken .*config.json", lines[-1])
+
+
+async def test_a_coding_cli_is_started_and_a_missing_one_fails(doctor, ram):
+    ram.configure(coding={"programs": {"codex": str(PROGRAMS["codex"]), "opencode": "/nowhere/opencode"}})
+    lines = (await doctor("coding")).output.splitlines()
+    assert re.match(r"FAIL .*npm install", lines[0])
+    assert re.match(r"ok .*Codex.* starts in the sandbox", lines[1])

@@ -39,8 +39,8 @@ class Server:
         variables.append(f"RAM_INSTALL_PREFIX={self.prefix}")
         return await run(*AS_ROOT, "env", "--unset=PYTHONPATH", *variables, *command, **options)
 
-    async def install(self, *variables):
-        return await self.sudo(*variables, self.checkout / "run.sh", "install")
+    async def install(self):
+        return await self.sudo(self.checkout / "run.sh", "install")
 
     async def ram(self, *arguments):
         return await self.sudo(self.prefix / "usr/local/bin/ram", *arguments)
@@ -104,8 +104,9 @@ async def test_install_upgrade_and_rollback(server, ram, slack, model):
     versions = server.checkout / "src/ram/store/migrations/versions"
     latest = max(path.name[:4] for path in versions.glob("0*.py"))
     (versions / "9999_later.py").write_text(MIGRATION.format(latest=latest))
-    (server.checkout / "src/ram/tools/__init__.py").write_text("raise SystemExit('broken')")
-    done = await server.install("RAM_INSTALL_WAIT=20")
+    with (server.checkout / "src/ram/operations/__init__.py").open("a") as feature:
+        feature.write("async def install(host): raise SystemExit('broken')")
+    done = await server.install()
     assert done.code != 0
     assert "Restored." in done.output
     assert "The old version is running again" in done.output

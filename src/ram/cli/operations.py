@@ -113,12 +113,16 @@ def health(wait: float) -> None:
 
 @click.command()
 @click.argument("target", required=False, type=click.Path(path_type=Path))
-def backup(target: Path | None) -> None:
+@click.option("--skip-empty", is_flag=True, help="Do nothing, in place of failing, if Ram has never run.")
+def backup(target: Path | None, skip_empty: bool) -> None:
     """Save the database and your files in one zip file. Ram may be running."""
     from ram.config.settings import load_settings
     from ram.operations.backup import create
+    from ram.store.backup import is_empty
 
-    click.echo(create(load_settings(), target))
+    settings = load_settings()
+    if not (skip_empty and is_empty(settings.database_url)):
+        click.echo(create(settings, target))
 
 
 @click.command()

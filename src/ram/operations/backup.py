@@ -23,8 +23,8 @@ LEFT_OUT = {BACKUPS, "cache", "copies", "playground", "projects", "workspaces"}
 def create(settings: Settings, target: Path | None = None) -> Path:
     home = settings.ram_home
     sqlite = database.sqlite_files(settings.database_url)
-    if sqlite and not sqlite[0].exists():
-        raise ConfigError(f"There is no database at {sqlite[0]} yet. Check RAM_HOME.")
+    if database.is_empty(settings.database_url):
+        raise ConfigError("Ram has no database yet. If it has run, check RAM_HOME and RAM_DATABASE_URL.")
     if target is None or target.is_dir():
         target = (target or home / BACKUPS) / f"ram-{_now()}.zip"
     if target.exists():

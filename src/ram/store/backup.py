@@ -21,6 +21,15 @@ def sqlite_files(url: str) -> list[Path]:
     return [Path(f"{path}{end}") for end in ("", "-wal", "-shm")] if url.startswith("sqlite") else []
 
 
+def is_empty(url: str) -> bool:
+    """True until Ram has first started."""
+    if files := sqlite_files(url):
+        return not files[0].exists()
+    return not _run_client(
+        url, "psql", "-XAtc", f"SELECT 1 FROM pg_namespace WHERE nspname = '{POSTGRES_SCHEMA}'"
+    )
+
+
 def dump(url: str, folder: Path) -> Path:
     if not (files := sqlite_files(url)):
         copy = folder / POSTGRES_COPY
@@ -51,7 +60,7 @@ def load(url: str, folder: Path, aside: Path) -> None:
             shutil.move(path, aside)
         shutil.move(copy, files[0])
         return
-    if _run_client(url, "psql", "-XAtc", f"SELECT 1 FROM pg_namespace WHERE nspname = '{POSTGRES_SCHEMA}'"):
+    if not is_empty(url):
         dump(url, aside)
     drop = f"DROP SCHEMA IF EXISTS {POSTGRES_SCHEMA} CASCADE"
     _run_client(url, "psql", "-X", "--single-transaction", "-vON_ERROR_STOP=1", "-c", drop, "-f", str(copy))
