@@ -158,3 +158,9 @@ async def test_the_doctor_passes_with_the_authority_and_fails_without_it(service
     done = await ram_command("doctor", "slack", env=environment)
     assert done.code == 1
     assert "SSL_CERT_FILE" in done.output
+
+
+async def test_an_mcp_server_is_reached(proxy, ram, site):
+    ram.configure(mcp_servers={"far": {"url": far(f"{site.url}/mcp")}})
+    await ram_command("doctor", "mcp")
+    assert site.requests[0].path == "/mcp"

@@ -113,3 +113,12 @@ async def test_a_coding_cli_is_started_and_a_missing_one_fails(doctor, ram):
     lines = (await doctor("coding")).output.splitlines()
     assert re.match(r"FAIL .*npm install", lines[0])
     assert re.match(r"ok .*Codex.* starts in the sandbox", lines[1])
+
+
+async def test_a_repository_under_triage_that_the_token_cannot_see_fails(doctor, ram, tmp_path):
+    ram.configure(triage=[{"repo": f"acme/{name}", "channel": CHANNEL} for name in ("shop", "hidden")])
+    async with GitHub(tmp_path) as github:
+        github.add_repo("acme/shop")
+        lines = (await doctor("github", **github.env)).output.splitlines()
+    assert re.match(r"ok .*acme/shop", lines[1])
+    assert re.match(r"FAIL .*acme/hidden.*GITHUB_TOKEN", lines[2])

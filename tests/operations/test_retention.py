@@ -76,12 +76,15 @@ async def test_open_work_is_never_deleted(ram, slack, model):
     await answered(ram, slack, "has a coding job")
     job = {"conversation_id": 1, "run_id": 1, "step_id": 1, "kind": "code", "node": host.node_id}
     await host.db.write(jobs.add, **job, status="running")
+    await answered(ram, slack, "has a pull request in review")
+    case = "'acme/shop', 1, 2, 'review', 0"
+    ram.sql(f"INSERT INTO triage_issue (repo, number, conversation_id, stage, updated_at) VALUES ({case})")
     model.script(calls("ask_user", question="Which?", options=["This", "That"]), "Done")
     await slack.button(waiting := slack.mention("waits for a person"), "This")
     await at_rest(ram, slack)
     age(ram, 31)
     await sweep(host)
-    assert len(ram.rows("conversation")) == 2
+    assert len(ram.rows("conversation")) == 3
     await slack.press(waiting, "This")
     assert await slack.answer(waiting) == "Done"
 

@@ -15,6 +15,7 @@ from ram.config import Config, ConfigError, watch_config
 from ram.config.settings import Settings
 from ram.forges import Forges
 from ram.forges.azure.work_items import wiql
+from ram.forges.github.api import data_of
 from ram.mcp.server import NO_SDK
 from ram.net import http_client
 from ram.operations import model_check
@@ -119,12 +120,16 @@ async def _azure(settings: Settings) -> Findings:
 
 
 async def _github(settings: Settings) -> Findings:
-    if not settings.github_token:
+    triaged = _config(settings).triage
+    if not (settings.github_token or triaged):
         yield Finding("off", "For pull requests and triage on GitHub, set GITHUB_TOKEN.")
         return
     async with AsyncExitStack() as cleanup:
         api = Forges(settings, cleanup).github_api
-        yield Finding("ok", f"Signed in as {(await api.call('GET', 'user'))['login']}")
+        yield Finding("ok", f"Signed in as {data_of(await api.get('user'))['login']}")
+        for rules in triaged:
+            await api.get(f"repos/{rules.repo}/issues", per_page=1)
+            yield Finding("ok", f"The token reads the issues of {rules.repo}")
 
 
 async def _mcp(settings: Settings) -> Findings:

@@ -10,15 +10,18 @@ from ram.store.jobs import OPEN, code_job
 from ram.store.reports import totals
 from ram.store.tables import agent_run, blob, conversation, event, llm_call, message, outgoing
 from ram.store.tables import state as state_table
+from ram.store.triage import IN_REVIEW, WORKING, triage_issue
 
 SHA = re.compile(r"\b[0-9a-f]{64}\b")
 
+_case = triage_issue.c
 _has_open_work = (
     conversation.c.due_at.is_not(None)
     | exists().where(agent_run.c.conversation_id == conversation.c.id, agent_run.c.finished_at.is_(None))
     | exists().where(event.c.conversation_id == conversation.c.id, event.c.decision == "pending")
     | exists().where(outgoing.c.conversation_id == conversation.c.id, outgoing.c.status == "pending")
     | conversation.c.id.in_(select(code_job.c.conversation_id).where(text(OPEN)))
+    | exists().where(_case.conversation_id == conversation.c.id, _case.stage.in_([*WORKING, *IN_REVIEW]))
 )
 
 
