@@ -1,7 +1,7 @@
 """A run or a conversation as Markdown: the full trace, or the messages alone."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
@@ -14,7 +14,6 @@ from ram_management.markdown import block, code, facts
 
 Content = Literal["trace", "messages"]
 Parts = Iterator[str]
-Timed = tuple[float, Iterable[str]]
 
 
 def run(conn: Connection, run_id: int, content: Content) -> str:
@@ -47,30 +46,33 @@ class _Writer:
 
     def messages(self, events: list[Event], deliveries: list[Delivery]) -> Parts:
         heard = [(event.received_at, self._event(event)) for event in events]
-        return _in_order([*heard, *((post.created_at, _delivery(post)) for post in deliveries)])
+        posted = [(post.created_at, self._delivery(post)) for post in deliveries]
+        for _, parts in sorted(heard + posted, key=lambda section: section[0]):
+            yield from parts
 
     def trace(self, trace: runs.Trace) -> Parts:
         yield self._run_facts(trace)
         yield from self.messages(trace.events, trace.deliveries)
         yield from _labelled("Error", "\n\n".join(filter(None, [trace.run.error, trace.run.traceback])))
         added = steps.added(self._conn, trace.run.conversation_id, trace.run.id)
-        first = next((step for step in trace.steps if step.kind == "model" and not step.label), None)
-        if first:
+        if first := next(iter(added), None):
+            prompt = prompts.readable(steps.sent(self._conn, trace.run.id, first))
             is_opening = self._system is None
-            yield from self._first_prompt(trace.run.id, first, with_messages=is_opening)
-            added = [(at, said) for at, said in added if at > first.started_at or not is_opening]
+            if prompt.system != self._system:
+                self._system = prompt.system
+                yield from ("## System prompt", block(prompt.system))
+            if is_opening:
+                del added[first]
+                yield from _opening(prompt)
         bodies = {
             (kind, body.id): body
             for kind in get_args(runs.StepKind)
             for body in steps.bodies(self._conn, trace.run.id, kind)
         }
-        numbered = [
-            (step.started_at, self._step(number, step, bodies[step.kind, step.id]))
-            for number, step in enumerate(trace.steps, 1)
-        ]
-        yield from _in_order(
-            [*((at, ["## Added to the prompt", block(m.text)]) for at, m in added), *numbered]
-        )
+        for number, step in enumerate(trace.steps, 1):
+            for text in added.get(step.id, ()) if step.kind == "model" else ():
+                yield from ("## Added to the prompt", block(text))
+            yield from self._step(number, step, bodies[step.kind, step.id])
 
     def _run_facts(self, trace: runs.Trace) -> str:
         run = trace.run
@@ -84,7 +86,7 @@ class _Writer:
                 "Agent": run.agent,
                 "Model": run.model,
                 "Skills": ", ".join(trace.skills),
-                "Context": run.context and json.dumps(run.context, ensure_ascii=False),
+                "Context": run.context.model_dump_json(),
             }
             | _usage(run)
         )
@@ -94,16 +96,17 @@ class _Writer:
         yield block(event.text)
         yield facts({"Refused": event.decision == "refused" and event.reason})
 
-    def _first_prompt(self, run_id: int, step: runs.Step, *, with_messages: bool) -> Parts:
-        prompt = prompts.readable(steps.sent(self._conn, run_id, step.id))
-        if prompt.system != self._system:
-            self._system = prompt.system
-            yield from ("## System prompt", block(prompt.system))
-        if with_messages:
-            yield "## Messages of the first request"
-            for said in prompt.messages:
-                yield from _labelled(said.role.capitalize(), said.text)
-                yield from _calls(said.calls)
+    def _delivery(self, post: Delivery) -> Parts:
+        yield f"## Ram, {_time(post.created_at)}"
+        yield block(f"{post.text}\n\n{post.detail}" if post.detail else post.text)
+        yield facts(
+            {
+                "File": post.kind == "file" and post.text,
+                "Answer": post.answer,
+                "Answered by": self.name(post.answered_by),
+                "Not delivered": post.error,
+            }
+        )
 
     def _step(self, number: int, step: runs.Step, body: steps.Body) -> Parts:
         yield f"## Step {number}: {step.kind} {code(step.name)} {code(step.label)}".rstrip()
@@ -124,10 +127,11 @@ class _Writer:
                 yield facts({"Answer": body.answer, "Answered by": self.name(body.answered_by)})
 
 
-def _delivery(post: Delivery) -> Parts:
-    yield f"## Ram, {_time(post.created_at)}"
-    yield block(post.text)
-    yield facts({"File": post.kind == "file" and post.text, "Not delivered": post.error})
+def _opening(prompt: prompts.Prompt) -> Parts:
+    yield "## Messages of the first request"
+    for said in prompt.messages:
+        yield from _labelled(said.role.capitalize(), said.text)
+        yield from _calls(said.calls)
 
 
 def _calls(calls: list[steps.Call]) -> Parts:
@@ -143,11 +147,6 @@ def _usage(of: runs.Run | runs.Step) -> dict[str, object]:
 def _labelled(label: str, text: str, language: str = "text") -> Parts:
     if text:
         yield from (f"{label}:", block(text, language))
-
-
-def _in_order(sections: list[Timed]) -> Parts:
-    for _, parts in sorted(sections, key=lambda section: section[0]):
-        yield from parts
 
 
 def _time(moment: float) -> str:

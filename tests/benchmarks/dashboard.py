@@ -2,21 +2,26 @@
 
     python -m tests.benchmarks.dashboard [--runs N] [--home FOLDER] [--database-url URL]
 
+Also times a run of 500 steps in Chromium, and the bot while someone browses. Build the app first.
 A database that already holds runs is used as it is. Fails if any request's p95 is above 100 ms.
 """
 
 import argparse
+import asyncio
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import psutil
+from playwright.sync_api import sync_playwright
 from sqlalchemy import func, select
 
 from ram.store.database import connect
@@ -24,13 +29,22 @@ from ram.store.migrations import upgrade
 from ram.store.reports import totals
 from ram.store.tables import agent_run, conversation, llm_call
 from tests.management.history import CHANNELS, DAY, PEOPLE, History
+from tests.support import free_port
+from tests.support.model import ScriptedModel
+from tests.support.ram import Ram
+from tests.support.slack import WatchedSlack
 
 LIMIT_MS = 100
 DAYS = 88  # so that the longest period of the overview covers every run
+PRESS_DOWN = """() => new Promise((done) => {
+    const start = performance.now();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown", bubbles: true }));
+    requestAnimationFrame(() => requestAnimationFrame(() => done(performance.now() - start)));
+})"""
 
 
 def prepare(url, runs):
-    """Returns the last id of a run (which has 500 steps), of a model call and of a conversation."""
+    """Returns the ids of the run of 500 steps, of its last model call and of the last conversation."""
     engine = connect(url)
     upgrade(engine)
     with engine.begin() as conn:
@@ -42,7 +56,9 @@ def prepare(url, runs):
             pass
         if conn.dialect.name == "postgresql":
             conn.exec_driver_sql("ANALYZE")  # as autovacuum would have
-        return [conn.scalar(select(func.max(table.c.id))) for table in (agent_run, llm_call, conversation)]
+        long_run = conn.scalar(select(agent_run.c.id).order_by(agent_run.c.steps.desc()).limit(1))
+        last_call = conn.scalar(select(func.max(llm_call.c.id)).where(llm_call.c.run_id == long_run))
+        return long_run, last_call, conn.scalar(select(func.max(conversation.c.id)))
 
 
 def requests(long_run, last_call, conversations):
@@ -88,7 +104,48 @@ def measure(client, service, path, repeats):
         client.get(path()).raise_for_status()
         times.append((time.perf_counter() - start) * 1000)
     cpu = (sum(service.cpu_times()[:2]) - cpu) * 1000 / repeats
-    return statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1], cpu
+    return *percentiles(times), cpu
+
+
+def percentiles(times):
+    return statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
+
+
+def step_through(address):
+    """Milliseconds from a press of the down arrow until the frame after next."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(address)
+        page.wait_for_selector(".step")
+        return [page.evaluate(PRESS_DOWN) for _ in range(60)]
+
+
+async def answer_while_browsing(home, url, paths):
+    """Milliseconds from a mention to the model's request: left alone, and under requests without a pause."""
+
+    async def browse():
+        while True:
+            await client.get(random.choice(paths)())
+
+    async def mention():
+        start = time.monotonic()
+        await slack.answer(slack.mention("hello"))
+        return (model.last.at - start) * 1000
+
+    async with WatchedSlack() as slack, ScriptedModel() as model, AsyncExitStack() as stack:
+        ram, port = Ram(slack, model, Path(home), url, "socket"), free_port()
+        stack.push_async_callback((await ram.spawn(ram_management_port=port)).stop)
+        client = await stack.enter_async_context(httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}"))
+        await client.get("/", timeout=60)
+        await mention()
+        alone, browsed = [], []
+        for _ in range(10):  # in turns, so that other load on the machine hits both alike
+            alone += [await mention() for _ in range(10)]
+            browser = asyncio.create_task(browse())
+            browsed += [await mention() for _ in range(10)]
+            browser.cancel()
+            await asyncio.sleep(0.2)
+        return alone, browsed
 
 
 def main():
@@ -102,7 +159,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         home = options.home or scratch
         url = options.database_url or f"sqlite:///{home}/ram.db"
-        paths, slowest = requests(*prepare(url, options.runs)), 0
+        ids = prepare(url, options.runs)
+        paths, slowest = requests(*ids), 0
         with dashboard(home, url) as (client, service):
             print("   p50    p95    CPU  (ms)")
             for name, path in paths.items():
@@ -110,6 +168,10 @@ def main():
                 slowest = max(slowest, p95)
                 print(f"{p50:6.1f} {p95:6.1f} {cpu:6.1f}  {name}")
             megabytes = service.memory_info().rss >> 20
+            presses = step_through(f"{client.base_url}runs/{ids[0]}")
+        alone, browsed = asyncio.run(answer_while_browsing(home, url, list(paths.values())))
+    for name, times in {"Next step of 500": presses, "Bot alone": alone, "Bot, browsed": browsed}.items():
+        print("{:6.1f} {:6.1f}         {}".format(*percentiles(times), name))
     print(f"The slowest p95 is {slowest:.0f} ms. The service holds {megabytes} MB.")
     sys.exit(slowest > LIMIT_MS)
 

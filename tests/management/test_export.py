@@ -49,7 +49,9 @@ async def test_an_export_holds_the_whole_trace_as_text(ram, slack, model, api):
     for path in ("conversations/1", "runs/2"):
         blocks = await export(path)
         assert set(told) <= set(blocks)
-        assert blocks.count(model.last.texts("system")[0]) == 1
+        assert [blocks.count(text) for text in (*model.last.texts("system"), *model.last.texts("user"))] == [
+            1
+        ] * 3
 
 
 def ram_command(*arguments, cwd, **environment):

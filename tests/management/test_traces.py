@@ -35,7 +35,11 @@ async def test_a_run_shows_its_steps_and_the_exact_requests(ram, slack, model, g
     prompt = await get(f"/api/runs/1/prompts/{last['id']}")
     assert [message["role"] for message in prompt["messages"]] == ["user", "assistant", "tool"]
     assert len((await get("/api/conversations", q="通过"))["items"]) == 1
-    assert [post["kind"] for post in (await get("/api/conversations/1"))["deliveries"]] == ["ask", "answer"]
+    posts = (await get("/api/conversations/1"))["deliveries"]
+    assert [(post["kind"], post["answer"]) for post in posts] == [("ask", "main"), ("answer", "")]
+    [asking] = (await get("/api/overview"))["tools"]
+    took, waited = (step["finished_at"] - step["started_at"] for step in (tool, wait))
+    assert asking["mean_seconds"] == pytest.approx(took - waited, abs=0.001)
 
 
 async def test_a_step_is_found_only_under_its_own_run(ram, slack, api):

@@ -11,6 +11,8 @@ function lookUps(directory: Directory) {
     name: (id: string) => names.get(id) ?? id,
     person: (id: string) => names.get(id) ?? (id || "Automation"),
     channel: (id: string) => (id.startsWith("D") ? "Direct message" : `#${names.get(id) ?? id}`),
+    /** For a list of channels, where DMs must differ from each other. */
+    place: (id: string) => `${id.startsWith("D") ? "DM " : "#"}${names.get(id) ?? id}`,
     /** Slack writes a mention as <@U123>. */
     withNames: (text: string) => text.replace(/<@(\w+)(?:\|[^>]*)?>/g, (_, id) => `@${names.get(id) ?? id}`),
     slackLink: (channel: string, ts: string | null) =>

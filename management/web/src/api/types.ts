@@ -5,6 +5,17 @@ export interface Call {
   arguments: string;
 }
 
+export interface Context {
+  mode: string;
+  messages: number;
+  images: number;
+  estimated_tokens: number;
+  tools: string[];
+  first: number;
+  last: number;
+  summary: number;
+}
+
 export interface Conversation {
   id: number;
   source: string;
@@ -34,6 +45,9 @@ export interface Delivery {
   text: string;
   created_at: number;
   delivered_at: number | null;
+  detail: string;
+  answer: string;
+  answered_by: string;
 }
 
 export interface Directory {
@@ -146,7 +160,7 @@ export interface Run {
   agent: string;
   error_kind: string;
   traceback: string;
-  context: Record<string, unknown>;
+  context: Context;
 }
 
 export interface RunSummary {

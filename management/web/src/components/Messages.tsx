@@ -6,7 +6,7 @@ import logo from "../logo.svg";
 import { Badge } from "./Badge";
 import { Time } from "./Facts";
 import { Alert } from "./States";
-import { Markdown } from "./Text";
+import { Markdown, Verbatim } from "./Text";
 
 const DECISIONS: Record<string, string> = {
   pending: "waits for its turn",
@@ -36,7 +36,7 @@ export function Heard({ event }: { event: Event }) {
 }
 
 export function Posted({ post }: { post: Delivery }) {
-  const { withNames } = useDirectory();
+  const { person, withNames } = useDirectory();
   return (
     <article className="message">
       <img className="avatar" src={logo} alt="" />
@@ -45,6 +45,12 @@ export function Posted({ post }: { post: Delivery }) {
         {post.status === "pending" && <i>not delivered yet</i>}
       </header>
       <Markdown text={withNames(post.text)} />
+      {post.detail && <Verbatim text={post.detail} />}
+      {post.answer && (
+        <p className="muted">
+          {person(post.answered_by)}: {post.answer}
+        </p>
+      )}
       {post.status === "failed" && <Alert>Not delivered: {post.error}</Alert>}
     </article>
   );

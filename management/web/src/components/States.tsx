@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Loading } from "../api/client";
 import { Icon } from "./Icon";
+import { Sentence } from "./Text";
 
 export function Empty({ title, children }: { title: string; children?: ReactNode }) {
   return (
@@ -15,7 +16,7 @@ export function Alert({ children }: { children: ReactNode }) {
   return (
     <div className="alert" role="alert">
       <Icon name="error" />
-      <div>{children}</div>
+      <div>{typeof children === "string" ? <Sentence text={children} /> : children}</div>
     </div>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { axisTop, linePath } from "./scale";
+import { axisTop, paths } from "./scale";
 
 test.each([
   [0, 2],
@@ -14,5 +14,8 @@ test.each([
 });
 
 test("a line has a gap where a value is missing", () => {
-  expect(linePath([0, 5, null, 10], 10)).toBe("M12.5,100h0L37.5,50M87.5,0h0");
+  expect(paths([0, 5, null, 10], 10)).toEqual({
+    line: "M12.5,100L37.5,50M87.5,0",
+    dots: "M12.5,100h0M37.5,50h0M87.5,0h0",
+  });
 });

@@ -6,16 +6,15 @@ export function axisTop(largest: number): number {
   return largest === power && power !== 1 ? largest : step * power;
 }
 
-/** An SVG path through the middle of each slot of a 100 by 100 box, with a gap for each missing value. */
-export function linePath(values: (number | null)[], top: number): string {
-  return values
-    .map((value, index) => {
-      if (value === null) return "";
-      const point = `${((index + 0.5) / values.length) * 100},${100 - (value / top) * 100}`;
-      // "h0" makes a lone value show as a dot.
-      return (values[index - 1] ?? null) === null ? `M${point}h0` : `L${point}`;
-    })
-    .join("");
+/** SVG paths through the middle of each slot of a 100 by 100 box. The line has a gap for a missing value. */
+export function paths(values: (number | null)[], top: number): { line: string; dots: string } {
+  const points = values.map((value, index) =>
+    value === null ? "" : `${((index + 0.5) / values.length) * 100},${100 - (value / top) * 100}`,
+  );
+  return {
+    line: points.map((point, index) => point && `${points[index - 1] ? "L" : "M"}${point}`).join(""),
+    dots: points.map((point) => point && `M${point}h0`).join(""),
+  };
 }
 
 export const asPercent = (fraction: number) => `${fraction * 100}%`;

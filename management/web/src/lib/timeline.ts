@@ -24,12 +24,13 @@ export interface Row {
 const BREAK_WIDTH = 0.06;
 const MAX_WIDTH_OF_BREAKS = 0.4;
 
-export const keyOf = (step: Step) => `${step.kind}-${step.id}`;
+export const isWait = (step: Step) => step.kind === "wait";
+const keyOf = (step: Step) => `${step.kind}-${step.id}`;
 export const spanOf = (of: { started_at: number; finished_at: number | null }, now: number): Span => ({
   start: of.started_at,
   end: Math.max(of.started_at, of.finished_at ?? now),
 });
-export const length = (span: Span) => span.end - span.start;
+const length = (span: Span) => span.end - span.start;
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 function merged(spans: Span[]): Span[] {
@@ -46,7 +47,7 @@ function merged(spans: Span[]): Span[] {
 export function timeline(run: Span, steps: Step[], now: number): Timeline {
   // A background job's steps go on after their run has finished.
   const end = Math.max(run.end, ...steps.map((step) => spanOf(step, now).end));
-  const waits = merged(steps.filter((step) => step.kind === "wait").map((step) => spanOf(step, now)));
+  const waits = merged(steps.filter(isWait).map((step) => spanOf(step, now)));
   const working = end - run.start - sum(waits.map(length));
   const breakWidth = Math.min(BREAK_WIDTH, MAX_WIDTH_OF_BREAKS / waits.length);
   const perSecond = working > 0 ? (1 - breakWidth * waits.length) / working : 0;

@@ -6,7 +6,7 @@ import { Badge } from "../components/Badge";
 import { Time } from "../components/Facts";
 import { Header } from "../components/Header";
 import { SearchBox } from "../components/SearchBox";
-import { Empty, Loaded } from "../components/States";
+import { Alert, Empty, Loaded } from "../components/States";
 import { Table } from "../components/Table";
 import { Sentence } from "../components/Text";
 import { count, heading, NONE } from "../lib/format";
@@ -24,7 +24,8 @@ export function SetupPage({ id }: { id: string }) {
   );
 }
 
-const isEmpty = (value: unknown) => value === null || value === undefined || String(value) === "";
+const isEmpty = (value: unknown) =>
+  value === undefined || value === "" || (typeof value === "object" && !Object.keys(value ?? {}).length);
 
 function Content({ title, about, when_empty, rows }: SetupTable) {
   const [query, change] = useQuery();
@@ -35,8 +36,13 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
       name(String(value)).toLowerCase().includes(wanted.trim().toLowerCase()),
     ),
   );
+  const errors = new Set(
+    shown
+      .filter((row) => row.error)
+      .map((row) => `${row.name || row.file || `Number ${row.id}`}: ${row.error}`),
+  );
   const columns = [...new Set(rows.flatMap(Object.keys))]
-    .filter((key) => rows.some((row) => !isEmpty(row[key])))
+    .filter((key) => key !== "error" && rows.some((row) => !isEmpty(row[key])))
     .map((key) => ({
       title: heading(key.replace(/^user_id$/, "person")),
       cell: (row: Record<string, unknown>) => <Cell column={key} value={row[key]} />,
@@ -44,6 +50,9 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
   return (
     <>
       <Header title={title} about={<Sentence text={about} />} />
+      {[...errors].map((error) => (
+        <Alert key={error}>{error}</Alert>
+      ))}
       {(rows.length >= SEARCH_FROM_ROWS || wanted) && (
         <div className="filters">
           <SearchBox label="Filter" value={wanted} onChange={(q) => change({ q })} />
@@ -88,9 +97,5 @@ function Cell({ column, value }: { column: string; value: unknown }) {
   }
   if (column === "status") return <Badge status={String(value)} />;
   const text = name(String(value));
-  return (
-    <div className={`${text.length > LONG_TEXT ? "long" : ""} ${column === "error" ? "bad" : ""}`}>
-      {text}
-    </div>
-  );
+  return text.length > LONG_TEXT ? <div className="long">{text}</div> : text;
 }

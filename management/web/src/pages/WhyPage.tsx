@@ -10,6 +10,7 @@ import { Pager } from "../components/Pager";
 import { SearchBox } from "../components/SearchBox";
 import { Empty, Loaded } from "../components/States";
 import { type Column, Table } from "../components/Table";
+import { Sentence } from "../components/Text";
 import { heading } from "../lib/format";
 import { useQuery } from "../lib/hooks";
 
@@ -27,7 +28,11 @@ export function WhyPage() {
     {
       title: "Reason",
       look: "wide",
-      cell: (event) => <div className="plain">{event.reason}</div>,
+      cell: (event) => (
+        <div className="plain">
+          <Sentence text={event.reason} />
+        </div>
+      ),
     },
   ];
   return (
@@ -86,7 +91,9 @@ function Verdict({ verdict, event, run, deliveries }: Explanation) {
   };
   return (
     <section className="card verdict">
-      <p>{verdict}</p>
+      <p>
+        <Sentence text={verdict} />
+      </p>
       {stages && <Facts className="pairs" of={stages} />}
     </section>
   );

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, Text, cast, func, select
 
-from ram.store.tables import agent_run, event, outgoing
+from ram.store.tables import agent_run, ask, event, outgoing
 
 T = TypeVar("T")
 RunStatus = Literal["running", "waiting", "answered", "failed", "stopped"]
@@ -99,6 +99,10 @@ class Delivery(Record):
     text: str
     created_at: float
     delivered_at: float | None
+    # Of a question or an approval:
+    detail: str = ""
+    answer: str = ""
+    answered_by: str = ""
 
 
 def preview(text: ColumnElement[str]) -> ColumnElement[str]:
@@ -117,4 +121,7 @@ def events(conn: Connection, where: ColumnElement[bool]) -> list[Event]:
 
 
 def deliveries(conn: Connection, where: ColumnElement[bool]) -> list[Delivery]:
-    return Delivery.all(conn, Delivery.select(outgoing).where(where, IS_MESSAGE).order_by(outgoing.c.id))
+    shown = (ask.c.run_id == outgoing.c.run_id) & (cast(ask.c.id, Text) == outgoing.c.data["key"].as_string())
+    asked = {name: func.coalesce(ask.c[name], "") for name in ("detail", "answer", "answered_by")}
+    query = Delivery.select(outgoing, **asked).select_from(outgoing.outerjoin(ask, shown))
+    return Delivery.all(conn, query.where(where, IS_MESSAGE).order_by(outgoing.c.id))

@@ -1,6 +1,6 @@
 """One run, with an outline of its steps. Their bodies are in `steps`."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, case, literal, select
@@ -22,11 +22,25 @@ from ram.store.tables import agent_run, ask, event, feedback, llm_call, outgoing
 StepKind = Literal["model", "tool", "wait"]
 
 
+class Context(BaseModel):
+    """What the run's latest request held."""
+
+    mode: str = ""
+    messages: int = 0
+    images: int = 0
+    estimated_tokens: int = 0
+    tools: list[str] = []
+    # Places in the conversation's history, from 1; 0 for none.
+    first: int = 0
+    last: int = 0
+    summary: int = 0
+
+
 class Run(RunSummary):
     agent: str
     error_kind: str
     traceback: str
-    context: dict[str, Any]
+    context: Context
 
 
 class Step(Record):

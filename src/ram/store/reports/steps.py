@@ -114,11 +114,17 @@ def sent(conn: Connection, run_id: int, call_id: int) -> Sent | Relayed:
     return Sent(attempt, trace.request_of(conn, call.conversation_id, call.request))
 
 
-def added(conn: Connection, conversation_id: int, run_id: int) -> list[tuple[float, Said]]:
-    """What the run put into the history besides its own steps, and when."""
+def added(conn: Connection, conversation_id: int, run_id: int) -> dict[int, list[str]]:
+    """What people's messages added to the prompt during a run, by the model call that first sent it."""
+    last = llm_call.c.request["window"]["last"].as_integer()
+    loop = select(llm_call.c.id, last).where(llm_call.c.run_id == run_id, llm_call.c.purpose == "step")
+    calls = conn.execute(loop.order_by(llm_call.c.id)).all()
     own = message.c.conversation_id == conversation_id, message.c.run_id == run_id, message.c.role == "user"
-    rows = conn.execute(select(message).where(*own).order_by(message.c.seq))
-    return [(row.created_at, said(trace.to_message(row))) for row in rows]
+    found: dict[int, list[str]] = {call_id: [] for call_id, _ in calls}
+    for seq, text in conn.execute(select(message.c.seq, message.c.text).where(*own).order_by(message.c.seq)):
+        if sender := next((call_id for call_id, sent_until in calls if seq <= sent_until), None):
+            found[sender].append(text)
+    return found
 
 
 def said(source: Message) -> Said:

@@ -8,17 +8,18 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, func, select, update
 
 from ram.store.dialects import Upsert, replacing
 from ram.store.reports.tables import folded, latency, total
-from ram.store.tables import agent_run, llm_call, tool_call
+from ram.store.tables import agent_run, ask, llm_call, tool_call
 
 HOUR, DAY, EVER = 3600, 86400, 0
 SETTLE_SECONDS = 120  # covers a slow commit, and the difference between the replicas' clocks
-BATCH = 50  # rows of each table, so that the bot's writes never wait long behind a fold
+BATCH = 30  # rows of each table, so that the bot's writes never wait long behind a fold
 LATENCY_BOUNDS = (0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, float("inf"))  # seconds
 
 Kind = Literal["all", "person", "channel", "status", "latency", "model", "tool"]
@@ -49,6 +50,11 @@ class Tally:
 
 
 COUNTS = [field.name for field in fields(Tally)]
+_TOOL_WAITED = (
+    select(func.coalesce(func.sum(ask.c.closed_at - ask.c.created_at), 0))
+    .where(ask.c.run_id == tool_call.c.run_id, ask.c.tool_call_id == tool_call.c.id)
+    .label("waited")
+)
 
 
 class Work:
@@ -57,12 +63,14 @@ class Work:
     def __init__(self, conn: Connection, scope: Scope) -> None:
         self.tallies: defaultdict[Key, Tally] = defaultdict(Tally)
         self.latencies: defaultdict[int, list[int]] = defaultdict(list)
-        for run in _finished(conn, agent_run, scope, "waited"):
+        for run in _finished(conn, agent_run, scope, agent_run.c.waited):
             self._add_run(run)
-        for call in _finished(conn, llm_call, scope, "model", "input_tokens", "output_tokens", "cost"):
+        for call in _finished(
+            conn, llm_call, scope, *llm_call.c["model", "input_tokens", "output_tokens", "cost"]
+        ):
             self._add_model_call(call)
-        for call in _finished(conn, tool_call, scope, "name"):
-            self._add(call, "tool", call.name, _outcome(call))
+        for call in _finished(conn, tool_call, scope, tool_call.c.name, _TOOL_WAITED):
+            self._add(call, "tool", call.name, _outcome(call, call.waited))
 
     def _add_run(self, run: Row[Any]) -> None:
         tally = _outcome(run, run.waited)
@@ -90,10 +98,10 @@ class Work:
         self.tallies[Key(kind, floor(row.finished_at, HOUR), name)].add(tally)
 
 
-def _finished(conn: Connection, table: Table, scope: Scope, *names: str) -> Iterator[Row[Any]]:
-    columns = table.c["status", "started_at", "finished_at", *names]
+def _finished(conn: Connection, table: Table, scope: Scope, *more: ColumnElement[Any]) -> Iterator[Row[Any]]:
+    columns = table.c["status", "started_at", "finished_at"]
     source = table if table is agent_run else table.join(agent_run)
-    query = select(*columns, agent_run.c.user_id, agent_run.c.channel).select_from(source)
+    query = select(*columns, *more, agent_run.c.user_id, agent_run.c.channel).select_from(source)
     return iter(conn.execute(query.where(scope(table))))
 
 
@@ -160,11 +168,12 @@ def _lock(conn: Connection) -> float:
 
 
 def _apply(conn: Connection, work: Work, spans: tuple[int, ...], sign: int) -> None:
+    changes: defaultdict[tuple[int, Key], Tally] = defaultdict(Tally)
+    for (key, tally), span in product(work.tallies.items(), spans):
+        changes[span, key._replace(start=floor(key.start, span))].add(tally)
     rows = [
-        {"span": span, "kind": key.kind, "start": floor(key.start, span), "name": key.name}
-        | {name: sign * getattr(tally, name) for name in COUNTS}
-        for key, tally in work.tallies.items()
-        for span in spans
+        {"span": span} | key._asdict() | {name: sign * getattr(tally, name) for name in COUNTS}
+        for (span, key), tally in changes.items()
     ]
     if rows:
         _increase(conn, rows)

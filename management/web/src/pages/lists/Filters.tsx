@@ -25,14 +25,13 @@ const AGES: [seconds: number, text: string][] = [
 
 export function Filters() {
   const [query, change] = useQuery();
-  const { people, channels, tools, person, channel, name } = useDirectory();
+  const { people, channels, tools, person, place } = useDirectory();
   const bind = (key: string) => ({
     value: query.get(key) ?? "",
     onChange: (value: string) => change({ [key]: value, offset: null }),
   });
   const named = (ids: string[], call: (id: string) => string) =>
     ids.map((id): Option => [id, call(id)]).sort((a, b) => a[1].localeCompare(b[1]));
-  const place = (id: string) => (id.startsWith("D") ? `DM ${name(id)}` : channel(id));
   return (
     <div className="filters">
       <SearchBox label="Search questions and answers" {...bind("q")} />

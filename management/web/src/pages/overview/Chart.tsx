@@ -2,7 +2,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import type { Interval, Overview } from "../../api/types";
 import { clock, day, moment, NONE } from "../../lib/format";
-import { asPercent, axisTop, linePath } from "../../lib/scale";
+import { asPercent, axisTop, paths } from "../../lib/scale";
 
 export interface Series {
   name: string;
@@ -73,9 +73,15 @@ export function Chart({ title, overview: { series: intervals, step, total }, ser
         ))}
         {lines && (
           <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
-            {series.toReversed().map(({ name, color, value }) => (
-              <path key={name} className={`ink-${color}`} d={linePath(intervals.map(value), top)} />
-            ))}
+            {series.toReversed().map(({ name, color, value }) => {
+              const { line, dots } = paths(intervals.map(value), top);
+              return (
+                <g key={name} className={`ink-${color}`}>
+                  <path d={line} strokeWidth={1.5} />
+                  <path d={dots} strokeWidth={5} />
+                </g>
+              );
+            })}
           </svg>
         )}
       </div>

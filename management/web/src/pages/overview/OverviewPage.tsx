@@ -5,7 +5,6 @@ import type { Overview, Status } from "../../api/types";
 import { Segments } from "../../components/Choice";
 import { Header } from "../../components/Header";
 import { Alert, Empty, Loaded } from "../../components/States";
-import { Sentence } from "../../components/Text";
 import { compact, cost, count, duration, percent, plural, tokens } from "../../lib/format";
 import { useQuery } from "../../lib/hooks";
 import { Breakdown } from "./Breakdown";
@@ -51,11 +50,7 @@ export function OverviewPage() {
           onChange={(next) => change({ period: next })}
         />
       </Header>
-      {status?.problem && (
-        <Alert>
-          <Sentence text={status.problem} />
-        </Alert>
-      )}
+      {status?.problem && <Alert>{status.problem}</Alert>}
       <Loaded from={overview}>{(found) => <Figures overview={found} />}</Loaded>
     </div>
   );
@@ -83,7 +78,7 @@ function Now({ status }: { status: Status }) {
 }
 
 function Figures({ overview }: { overview: Overview }) {
-  const { person, channel } = useDirectory();
+  const { person, place } = useDirectory();
   const { total, liked, disliked } = overview;
   const runs = `/runs?since=${total.start}`;
   if (!total.count && !overview.models.length) {
@@ -155,7 +150,7 @@ function Figures({ overview }: { overview: Overview }) {
           counts="Runs"
           shares={overview.channels}
           filter={`${runs}&channel=`}
-          name={channel}
+          name={place}
         />
       </div>
     </>

@@ -3,14 +3,19 @@ import { Badge } from "../../components/Badge";
 import { Facts } from "../../components/Facts";
 import { Heard } from "../../components/Messages";
 import { Verbatim } from "../../components/Text";
-import { duration, heading } from "../../lib/format";
+import { duration, heading, plural } from "../../lib/format";
 
 /** How the run began, what it was given, and whether its messages reached Slack. */
 export function RunDetail({ trace: { run, events, deliveries } }: { trace: Trace }) {
-  const context = Object.entries(run.context).map(([key, value]) => [
-    heading(key),
-    [value].flat().join(", "),
-  ]);
+  const { mode, messages, images, estimated_tokens, tools, first, last, summary } = run.context;
+  const context = {
+    Agent: run.agent,
+    Mode: mode,
+    "Last request": messages && `${plural(messages, "message")}, about ${plural(estimated_tokens, "token")}`,
+    History: last && `Messages ${first} to ${last}${summary ? ", and a summary of the earlier ones" : ""}`,
+    Images: images,
+    "Tools offered": tools.join(", "),
+  };
   return (
     <>
       {run.traceback && (
@@ -24,7 +29,7 @@ export function RunDetail({ trace: { run, events, deliveries } }: { trace: Trace
         <Heard key={event.id} event={event} />
       ))}
       <h3>Context</h3>
-      <Facts className="pairs" of={{ Agent: run.agent, ...Object.fromEntries(context) }} />
+      <Facts className="pairs" of={context} />
       <h3>Delivery to Slack</h3>
       {!deliveries.length && <p className="muted">Nothing has been sent.</p>}
       {deliveries.map((post) => (

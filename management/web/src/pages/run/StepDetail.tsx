@@ -9,7 +9,6 @@ import { Loaded } from "../../components/States";
 import { Verbatim } from "../../components/Text";
 import { duration, heading, json } from "../../lib/format";
 import { useQuery } from "../../lib/hooks";
-import { length, spanOf } from "../../lib/timeline";
 import { Arguments } from "./Arguments";
 import { ModelDetail, RawRequest } from "./ModelDetail";
 
@@ -18,7 +17,7 @@ const VIEWS: [string, string][] = [
   ["raw", "Raw JSON"],
 ];
 
-export function StepDetail({ runId, step, now }: { runId: number; step: Step; now: number }) {
+export function StepDetail({ runId, step, seconds }: { runId: number; step: Step; seconds: number }) {
   const [query, change] = useQuery();
   const view = query.get("view") ?? "";
   const body = useApi<ModelCall | ToolCall | Wait>(`/api/runs/${runId}/steps/${step.kind}/${step.id}`);
@@ -38,7 +37,7 @@ export function StepDetail({ runId, step, now }: { runId: number; step: Step; no
       <header className="detail-header">
         <h2 className="line">{step.kind === "wait" ? heading(step.name) : step.name}</h2>
         <Badge status={step.status} />
-        <span className="muted">{duration(length(spanOf(step, now)))}</span>
+        <span className="muted">{duration(seconds)}</span>
         <Segments label="View" options={VIEWS} value={view} onChange={(next) => change({ view: next })} />
       </header>
       {view === "raw" && step.kind === "model" && <RawRequest runId={runId} stepId={step.id} />}

@@ -2,7 +2,7 @@ import { type PointerEvent, useCallback, useMemo } from "react";
 import type { Trace } from "../../api/types";
 import { useKeys, useQuery, useStored } from "../../lib/hooks";
 import { asPercent } from "../../lib/scale";
-import { type Row, rows } from "../../lib/timeline";
+import { isWait, type Row, rows, workingTime } from "../../lib/timeline";
 import { RunDetail } from "./RunDetail";
 import { StepDetail } from "./StepDetail";
 import { Waterfall, WHOLE_RUN } from "./Waterfall";
@@ -17,7 +17,7 @@ function openedAtFirst(trace: Trace, outline: Row[]): string {
 
 export function Steps({ trace, now }: { trace: Trace; now: number }) {
   const [query, change] = useQuery();
-  const [split, setSplit] = useStored("split", "0.46");
+  const [split, setSplit] = useStored("split", "0.5");
   const outline = useMemo(() => rows(trace.steps), [trace.steps]);
   const wanted = query.get("step") ?? openedAtFirst(trace, outline);
   const index = outline.findIndex((row) => row.key === wanted);
@@ -52,7 +52,11 @@ export function Steps({ trace, now }: { trace: Trace; now: number }) {
       />
       <div className="detail" key={wanted}>
         {selected ? (
-          <StepDetail runId={trace.run.id} step={selected.step} now={now} />
+          <StepDetail
+            runId={trace.run.id}
+            step={selected.step}
+            seconds={workingTime(selected.step, trace.steps.filter(isWait), now)}
+          />
         ) : (
           <RunDetail trace={trace} />
         )}

@@ -3,7 +3,7 @@ import type { Run, Step } from "../../api/types";
 import { Icon } from "../../components/Icon";
 import { compact, duration, plural, tokens } from "../../lib/format";
 import { asPercent } from "../../lib/scale";
-import { type Row, spanOf, timeline, workingTime } from "../../lib/timeline";
+import { isWait, type Row, spanOf, timeline, workingTime } from "../../lib/timeline";
 
 export const WHOLE_RUN = "run";
 const SLOW_SHARE = 0.5;
@@ -19,7 +19,7 @@ interface Props {
 
 export function Waterfall({ run, outline, now, selected, onSelect }: Props) {
   const steps = outline.map((row) => row.step);
-  const waits = steps.filter((step) => step.kind === "wait");
+  const waits = steps.filter(isWait);
   const { place, working, breaks } = timeline(spanOf(run, now), steps, now);
   return (
     <>
