@@ -89,7 +89,9 @@ unless_done() {
 ensure_venv() {
   local venv=$ROOT/.venv requirements=$ROOT/requirements/$1.txt
   # A venv breaks when its folder moves or its Python goes away.
-  "$venv/bin/ram" --help >/dev/null 2>&1 || make_venv "$venv"
+  if ! [[ -x $venv/bin/python && -x $venv/bin/pip ]] || ! grep -qF " $venv" "$venv/pyvenv.cfg"; then
+    make_venv "$venv"
+  fi
   unless_done "$venv/.$1" "$(cat "$requirements" "$ROOT/pyproject.toml" | cksum)" \
     pip_install "$venv" "$requirements" --editable "$ROOT"
 }

@@ -90,7 +90,8 @@ async def test_install_upgrade_and_rollback(server, ram, slack, model):
     assert "\nUid:\t65534" in Path(f"/proc/{server.pid}/status").read_text()
     verdict = await run("systemd-analyze", "verify", server.prefix / "etc/systemd/system/ram.service")
     assert verdict.code == 0, verdict.output
-    assert "ram.service" not in verdict.output
+    complaints = [line for line in verdict.output.splitlines() if "ram.service" in line]
+    assert all("Special user nobody" in line for line in complaints), complaints
 
     release, pid = server.release, server.pid
     settings_code = server.checkout / "src/ram/config/settings.py"
