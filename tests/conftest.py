@@ -19,6 +19,7 @@ from ram.config.settings import Settings
 from ram.store.database import connect
 from ram.store.migrations import upgrade
 from tests.support.model import ScriptedModel
+from tests.support.postgres import migrated_postgres_url, postgres_server, postgres_template, postgres_url  # noqa: F401
 from tests.support.ram import Ram
 from tests.support.slack import WatchedSlack
 
@@ -58,8 +59,16 @@ def sqlite_template(tmp_path_factory):
 
 
 @pytest.fixture
-def database_url(home, sqlite_template):
+def database():
+    """A conftest that imports `both_databases` runs its folder's tests on Postgres too."""
+    return "sqlite"
+
+
+@pytest.fixture
+def database_url(request, database, home, sqlite_template):
     """An empty database with today's schema."""
+    if database == "postgres":
+        return request.getfixturevalue("migrated_postgres_url")
     return f"sqlite:///{shutil.copy(sqlite_template, home / 'ram.db')}"
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import math
 import uuid
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack
 from pathlib import Path
 from types import ModuleType
@@ -12,10 +13,11 @@ from ram import agents, forges, mcp, memory, operations, projects, schedules, sk
 from ram.config import ConfigError, watch_config
 from ram.config.settings import Settings
 from ram.health import Health
-from ram.host import Host
+from ram.host import Host, Service
 from ram.llm.registry import Registry
 from ram.logs import log
 from ram.prompts import Prompts
+from ram.runs import dispatch
 from ram.runs.basic_commands import BasicCommands
 from ram.runs.engine import Engine
 from ram.slack.api import Api
@@ -43,12 +45,14 @@ async def running(
                 await feature.install(host)
         engine = Engine(host, slack)
         health = Health(host, slack.api, connection.is_listening, lambda: engine.gate.active)
-        await host.db.write(nodes.forget_silent, 0 if host.db.is_sqlite else 3600)
+        await host.db.write(
+            nodes.forget_silent, -math.inf if host.db.is_sqlite else 3600
+        )  # SQLite has one node
         stack.push_async_callback(health.leave)
         await health.beat()
         await stack.enter_async_context(_in_background(health.keep_beating, health.keep_probing))
-        await stack.enter_async_context(_dispatching(host, engine))
-        await stack.enter_async_context(_in_background(*host.services))
+        stack.push_async_callback(engine.close)
+        await stack.enter_async_context(_in_background(*dispatch.connect(host, engine), *host.services))
         if host.routers or "ram_port" in settings.model_fields_set:
             from ram.server import serving
 
@@ -84,6 +88,7 @@ async def _assemble(settings: Settings, data_folder: Path, stack: AsyncExitStack
     api = Api(settings.slack_api_url, settings.slack_bot_token.get_secret_value())
     stack.push_async_callback(api.close)
     slack = await join(api, db, settings, config)
+    cleanup = await stack.enter_async_context(AsyncExitStack())  # closes after all that uses it
     host = Host(
         settings,
         config,
@@ -93,24 +98,14 @@ async def _assemble(settings: Settings, data_folder: Path, stack: AsyncExitStack
         slack.team,
         data_folder,
         uuid.uuid4().hex,
-        stack,
+        cleanup,
     )
     host.commands += BasicCommands(host, slack.recent.forget).all()
     return host, slack
 
 
 @contextlib.asynccontextmanager
-async def _dispatching(host: Host, engine: Engine) -> AsyncIterator[None]:
-    host.db.after_commit = engine.wake
-    try:
-        async with _in_background(engine.sweep):
-            yield
-    finally:
-        await engine.close()
-
-
-@contextlib.asynccontextmanager
-async def _in_background(*services: Callable[[], Coroutine[None, None, None]]) -> AsyncIterator[None]:
+async def _in_background(*services: Service) -> AsyncIterator[None]:
     tasks = [asyncio.create_task(_keep_running(service)) for service in services]
     try:
         yield
@@ -120,7 +115,7 @@ async def _in_background(*services: Callable[[], Coroutine[None, None, None]]) -
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _keep_running(service: Callable[[], Coroutine[None, None, None]]) -> None:
+async def _keep_running(service: Service) -> None:
     while True:
         try:
             return await service()

@@ -37,9 +37,15 @@ class Health:
         return self._written_at is not None and time.monotonic() - self._written_at < STALE_SECONDS
 
     async def beat(self) -> None:
-        status = self._about | {"slack": self.slack(), "active_runs": self._active_runs()}
+        status = self._about | {
+            "slack": self.slack(),
+            "active_runs": self._active_runs(),
+            "tasks": len(asyncio.all_tasks()),
+        }
         try:
-            await self._host.db.write(nodes.beat, self._host.node_id, self._started_at, status)
+            await self._host.db.write_urgently(
+                lambda conn: nodes.beat(conn, self._host.node_id, self._started_at, status)
+            )
             self._written_at = time.monotonic()
         except UNAVAILABLE as error:
             if self._written_at is not None:

@@ -23,6 +23,8 @@ from ram.store.database import Database
 if TYPE_CHECKING:
     from fastapi import APIRouter
 
+Service = Callable[[], Coroutine[None, None, None]]
+
 
 @dataclass
 class Plan:
@@ -48,7 +50,7 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Command:
-    usage: str  # words, <required> and [optional] arguments; "<text...>" takes the rest
+    usage: str  # words, <required> and [optional] arguments; <text...> takes the rest, <number> digits
     help: str
     handler: Callable[..., Awaitable[str]]  # (place, *arguments) -> the reply, in Markdown
     admin: bool = False
@@ -98,7 +100,7 @@ class Host:
     commands: list[Command] = field(default_factory=list)
     status_lines: list[Callable[[Place], Awaitable[str]]] = field(default_factory=list)
     # Run for as long as Ram does, on every machine, and started again if they fail.
-    services: list[Callable[[], Coroutine[None, None, None]]] = field(default_factory=list)
+    services: list[Service] = field(default_factory=list)
     # End a conversation's background work, given its id; True if there was any.
     stoppers: list[Callable[[int], Awaitable[bool]]] = field(default_factory=list)
     routers: list[Callable[[], "APIRouter"]] = field(default_factory=list)  # each opens the bot's port

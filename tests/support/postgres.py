@@ -1,4 +1,4 @@
-"""A real Postgres on loopback, started when a test first asks. Import both fixtures into a conftest."""
+"""A real Postgres on loopback, started when a test first asks."""
 
 import os
 import shutil
@@ -10,6 +10,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from ram.store.database import connect
+from ram.store.migrations import upgrade
 from tests.support.waiting import free_port
 
 PASSWORD = "postgres-password"
@@ -50,7 +52,29 @@ def postgres_server():
 @pytest.fixture
 def postgres_url(postgres_server):
     """A new database, without tables."""
+    return _create(postgres_server)
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres_server):
+    engine = connect(_create(postgres_server))
+    upgrade(engine)
+    engine.dispose()
+    return engine.url.database
+
+
+@pytest.fixture
+def migrated_postgres_url(postgres_server, postgres_template):
+    return _create(postgres_server, postgres_template)
+
+
+@pytest.fixture(params=["sqlite", "postgres"], name="database")
+def both_databases(request):
+    return request.param
+
+
+def _create(server, template="template1"):
     name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as conn:
-        conn.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as conn:
+        conn.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    return f"{server}/{name}"

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ram.cli import management, operations, playground, serve, skills
+from ram.cli import database, management, operations, playground, serve, skills
 
 
 @click.group(
@@ -14,6 +14,7 @@ from ram.cli import management, operations, playground, serve, skills
         *playground.COMMANDS,
         *management.COMMANDS,
         *operations.COMMANDS,
+        *database.COMMANDS,
         *skills.COMMANDS,
     ]
 )

@@ -24,6 +24,7 @@ def _pattern(usage: str) -> re.Pattern[str]:
     parts = []
     for word in usage.split():
         value = r"(\S.*)" if "..." in word else r'("[^"]*"|\S+)'
+        value = r"(#?[0-9]{1,12})" if word == "<number>" else value
         part = rf"\s+{value if word[0] in '<[' else re.escape(word)}"
         parts.append(f"(?:{part})?" if word[0] == "[" else part)
     return re.compile("".join(parts), re.IGNORECASE | re.DOTALL)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import orjson
 
@@ -143,7 +143,8 @@ class DurableSteps:
             place, self._thread_ts, self._read_until, event, policy, self._model.sees_images, workspace
         )
         (*earlier, last), self._read_until = await self._surface.read(reading)
-        for message in (*earlier, replace(last, text="\n\n".join((*notes, last.text)))):
+        noted = [Message("user", "\n\n".join(notes), composed=True)] if notes else []
+        for message in (*earlier, *noted, last):
             self._journal.add(message)
         if self._read_until:
             self._journal.set_conversation(read_until=self._read_until)

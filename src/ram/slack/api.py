@@ -11,7 +11,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from ram import net
+from ram import net, secrets
 from ram.agent.messages import Json
 from ram.slack.limits import Limit
 
@@ -46,6 +46,7 @@ def backoff(attempt: int) -> float:
 class Api:
     def __init__(self, base_url: str, token: str) -> None:
         self.reachable = True
+        secrets.register(token)
         tls = net.ssl_context() if base_url.startswith("https:") else True
         connector = aiohttp.TCPConnector(ssl=tls, keepalive_timeout=50)
         self.session = aiohttp.ClientSession(

@@ -84,7 +84,11 @@ class Reader:
             return [asked]
         text = "\n".join(("Earlier messages here, for context only:", *lines))
         images = tuple(image for message in context for image in message.images)
-        return [Message("user", text, images=images, outside=any(m.outside for m in context)), asked]
+        outside, composed = (
+            any(m.outside for m in context),
+            any(m.composed for m in context) or any(a for _, a in earlier),
+        )
+        return [Message("user", text, images=images, outside=outside, composed=composed), asked]
 
     async def _after_thread(
         self, question: Post, thread_ts: str, reading: Reading, zone: ZoneInfo
@@ -116,7 +120,8 @@ class Reader:
             files = attached.get(post.ts) or Attached()
             text = "\n".join((self._line(post, zone), *files.texts))
             outside = bool(post.bot_id or post.files or post.quotes) or not self._team.is_member(post.user)
-            messages.append(Message("user", text, images=tuple(files.images), outside=outside))
+            own = post.bot_id == self._team.me.bot_id
+            messages.append(Message("user", text, images=tuple(files.images), outside=outside, composed=own))
         return messages
 
     def _line(self, post: Post, zone: ZoneInfo) -> str:

@@ -80,7 +80,8 @@ class SocketMode:
             except (SlackError, aiohttp.ClientError, TimeoutError) as error:
                 # Not the error's text: it may hold the socket's URL, which is a credential.
                 log.warning(
-                    "Slack's socket did not open", reason=getattr(error, "code", type(error).__name__)
+                    "Slack's socket did not open",
+                    reason=error.code if isinstance(error, SlackError) else type(error).__name__,
                 )
                 await asyncio.sleep(backoff(attempt))
 

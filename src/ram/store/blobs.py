@@ -4,19 +4,18 @@ import hashlib
 import time
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from ram.store.dialects import Upsert
 from ram.store.tables import blob
 
 RENEW_SECONDS = 3600
 
+_used_at = select(blob.c.used_at).where(blob.c.sha == bindparam("digest"))
 _put = Upsert(
     blob,
     lambda insert: insert.on_conflict_do_update(
-        ["sha"],
-        set_={"used_at": insert.excluded.used_at},
-        where=blob.c.used_at < insert.excluded.used_at - RENEW_SECONDS,
+        index_elements=["sha"], set_={"used_at": insert.excluded.used_at}
     ),
 )
 
@@ -28,7 +27,9 @@ def sha(content: bytes) -> str:
 def put(conn: Connection, content: bytes) -> str:
     """`used_at` is renewed, so whatever is still in use outlives the retention period."""
     digest = sha(content)
-    _put(conn, {"sha": digest, "used_at": time.time(), "content": content})
+    # Look first: writing would make all runs with the same prompt queue for one row's lock.
+    if (conn.scalar(_used_at, {"digest": digest}) or 0) < time.time() - RENEW_SECONDS:
+        _put(conn, {"sha": digest, "used_at": time.time(), "content": content})
     return digest
 
 

@@ -22,6 +22,7 @@ Outcome = tuple[Any, set[int]]  # what an operation returned, and the conversati
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 READERS = 4
+POSTGRES_THREADS = 6
 POSTGRES_SCHEMA = "ram"  # Supabase publishes the tables in `public` through its data API
 LOCK_WAIT_SECONDS = 2  # below Slack's 3 s, so that a locked database refuses an event in time
 
@@ -39,6 +40,7 @@ def connect(url: str, *, read_only: bool = False) -> Engine:
     engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": 5, "prepare_threshold": None},
+        pool_size=POSTGRES_THREADS + 1,
         execution_options={"postgresql_readonly": read_only},
         **options,
     )
@@ -77,7 +79,7 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.before_commit: Callable[[Connection, Iterable[int]], None] = lambda _conn, _woken: None
         self.after_commit: Callable[[Iterable[int]], None] = lambda _woken: None
-        self._pool = ThreadPoolExecutor(READERS if self.is_sqlite else 2 * READERS, "database")
+        self._pool = ThreadPoolExecutor(READERS if self.is_sqlite else POSTGRES_THREADS, "database")
         self._writer = _GroupCommit(self.engine, self._apply) if self.is_sqlite and not read_only else None
 
     async def read(
@@ -105,6 +107,10 @@ class Database:
             work = loop.run_in_executor(self._pool, self._transact, bound)
             work.add_done_callback(lambda done: self._settle(result, done.exception() or done.result()))
         return result
+
+    async def write_urgently(self, operation: Operation) -> None:
+        """Past the queue, for a heartbeat: a replica that is merely busy must not be taken for dead."""
+        await (self.write(operation) if self._writer else asyncio.to_thread(self._transact, operation))
 
     def close(self) -> None:
         if self._writer:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import Connection, Row, bindparam, func, select, update
 
-from ram.store import asks, inbox, outbox, runs
-from ram.store.tables import conversation
+from ram.store import asks, inbox, nodes, outbox, runs
+from ram.store.tables import conversation, node
 
 T = TypeVar("T")
 QUEUED = "waiting for the answer to an earlier question"
@@ -18,7 +18,12 @@ _lock = select(conversation).where(conversation.c.id == bindparam("target")).wit
 _set = update(conversation).where(conversation.c.id == bindparam("target"))
 _set_if_held = _set.where(conversation.c.epoch == bindparam("held"))
 _due = (
-    select(conversation.c.id).where(conversation.c.due_at <= bindparam("now")).order_by(conversation.c.due_at)
+    select(conversation.c.id)
+    .outerjoin(node, node.c.id == conversation.c.driver)
+    .where(
+        conversation.c.due_at <= bindparam("now"), func.coalesce(node.c.seen_at, 0) < bindparam("dead_before")
+    )
+    .order_by(conversation.c.due_at)
 )
 
 
@@ -31,7 +36,7 @@ class Lease:
     conversation_id: int
     epoch: int
 
-    def write(self, conn: Connection, operation: Callable[[Connection], T], **columns: Any) -> T:
+    def write(self, conn: Connection, operation: Callable[[Connection], T], /, **columns: Any) -> T:
         """Run `operation`, and set the conversation's `columns`, only if the lease still holds."""
         values = {"target": self.conversation_id, "held": self.epoch, "updated_at": time.time()}
         if not conn.execute(_set_if_held, values | columns).rowcount:
@@ -51,8 +56,9 @@ class Work:
 
 
 def claim(conn: Connection, conversation_id: int, node_id: str) -> tuple[Lease, Work] | None:
-    """Take the conversation, from a dead driver if need be. None if it has been deleted."""
-    if not (where := conn.execute(_lock, {"target": conversation_id}).first()):
+    """Take the conversation, from a dead driver if need be. None if a living one has it, or it is gone."""
+    where = conn.execute(_lock, {"target": conversation_id}).first()
+    if not where or (where.driver not in (None, node_id) and nodes.is_alive(conn, where.driver)):
         return None
     lease = Lease(where.id, where.epoch + 1)
     conn.execute(_set, {"target": where.id, "epoch": lease.epoch, "driver": node_id})
@@ -136,7 +142,13 @@ def stop(
 
 
 def due(conn: Connection) -> Sequence[int]:
-    return conn.scalars(_due, {"now": time.time()}).all()
+    """The conversations that have work and no living driver."""
+    return conn.scalars(_due, {"now": time.time(), "dead_before": time.time() - nodes.DEAD_SECONDS}).all()
+
+
+def counters(conn: Connection, conversation_ids: Sequence[int]) -> Sequence[Row[Any]]:
+    query = select(*conversation.c["id", "epoch", "wakes"]).where(conversation.c.id.in_(conversation_ids))
+    return conn.execute(query).all()
 
 
 def get(conn: Connection, conversation_id: int) -> Row[Any]:

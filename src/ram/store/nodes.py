@@ -2,19 +2,26 @@
 
 import time
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, select
 
 from ram.agent.messages import Json
 from ram.store.dialects import replacing
 from ram.store.tables import node
 
 HEARTBEAT_SECONDS = 2
+DEAD_SECONDS = 7  # of silence, after which other replicas take its conversations over
 
 _beat = replacing(node)
 
 
 def beat(conn: Connection, node_id: str, started_at: float, status: Json) -> None:
     _beat(conn, {"id": node_id, "started_at": started_at, "seen_at": time.time(), "status": status})
+
+
+def is_alive(conn: Connection, node_id: str) -> bool:
+    return (
+        conn.scalar(select(node.c.seen_at).where(node.c.id == node_id)) or 0
+    ) >= time.time() - DEAD_SECONDS
 
 
 def leave(conn: Connection, node_id: str) -> None:

@@ -19,7 +19,7 @@ _begin = insert(agent_run).returning(agent_run.c.id)
 _set = update(agent_run).where(agent_run.c.id == bindparam("target"))
 _finish = _set.returning(agent_run.c.question, agent_run.c.started_at, agent_run.c.waited)
 _latest = (
-    select(agent_run.c["id", "status", "user_id", "started_at"])
+    select(*agent_run.c["id", "status", "user_id", "started_at"])
     .where(agent_run.c.conversation_id == bindparam("target"))
     .order_by(agent_run.c.id.desc())
     .limit(1)
@@ -89,7 +89,7 @@ def resume(conn: Connection, where: Row[Any], run_id: int) -> Loaded:
     )
 
 
-def change(conn: Connection, run_id: int, **columns: Any) -> None:
+def change(conn: Connection, run_id: int, /, **columns: Any) -> None:
     conn.execute(_set, {"target": run_id} | columns)
 
 

@@ -45,7 +45,10 @@ _charge = (
 def add_messages(conn: Connection, conversation_id: int, run_id: int, messages: Sequence[Message]) -> None:
     rows = []
     for new in messages:
-        rest: Json = {name: getattr(new, name) for name in ("call_id", "model", "vendor", "outside", "final")}
+        rest: Json = {
+            name: getattr(new, name)
+            for name in ("call_id", "model", "vendor", "outside", "composed", "final")
+        }
         rest["calls"] = [asdict(call) for call in new.calls]
         rest["images"] = [{"sha": blobs.put(conn, image.data), "mime": image.mime} for image in new.images]
         rows.append(

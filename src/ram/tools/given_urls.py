@@ -28,7 +28,7 @@ def is_given(url: str, history: Sequence[Message]) -> bool:
                 return False
             if message.calls:  # some providers use the same ids in every turn
                 sources = _source_ids(message)
-        elif (message.role == "user" or message.call_id in sources) and any(
+        elif ((message.role == "user" and not message.composed) or message.call_id in sources) and any(
             one in message.text and whole.search(message.text) for one, whole in patterns.items()
         ):
             return True
