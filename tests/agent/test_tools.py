@@ -1,0 +1,65 @@
+import asyncio
+
+from ram.agent.tools import tool
+from ram.playground.model import Reply, ToolCall
+
+
+def test_a_schema_comes_from_the_signature():
+    @tool()
+    async def look(ctx, title: str, limit: int = 5, tags: list[str] | None = None):
+        """Look something
+        up."""
+
+    properties = {
+        "title": {"type": "string"},
+        "limit": {"type": "integer", "default": 5},
+        "tags": {"type": "array", "items": {"type": "string"}},
+    }
+    assert look.schema == {
+        "name": "look",
+        "description": "Look something up.",
+        "parameters": {"type": "object", "properties": properties, "required": ["title"]},
+    }
+
+
+async def offer(ram, *tools):
+    async def planner(_run, plan):
+        plan.tools += tools
+
+    (await ram.start()).planners.append(planner)
+
+
+async def test_read_only_calls_run_together_and_others_keep_their_place(ram, slack, model):
+    both_started, order = asyncio.Barrier(2), []
+
+    @tool(read_only=True)
+    async def read(ctx):
+        await both_started.wait()
+        order.append("read")
+        return "read"
+
+    @tool()
+    async def write(ctx):
+        order.append("write")
+        return "written"
+
+    await offer(ram, read, write)
+    model.script(
+        Reply(tool_calls=[ToolCall(name) for name in ("read", "read", "write", "read", "read")]), "Done"
+    )
+    await slack.answer(slack.mention("go"))
+    assert order == ["read", "read", "write", "read", "read"]
+
+
+async def test_a_bug_in_a_tool_is_traced_and_the_thread_keeps_working(ram, slack, model):
+    @tool()
+    async def broken(ctx):
+        return 1 / 0
+
+    await offer(ram, broken)
+    model.script(Reply(tool_calls=[ToolCall("broken"), ToolCall("broken")]))
+    sent = slack.mention("go")
+    assert "ZeroDivisionError" in await slack.reply(sent, "run 1")
+    assert "1 / 0" in ram.rows("agent_run")[0].traceback
+    assert await slack.answer(slack.mention("again", thread=sent)) == "OK"
+    assert len(model.tool_results) == 2

@@ -1,0 +1,1 @@
+from tests.support.postgres import both_databases  # noqa: F401

@@ -1,0 +1,104 @@
+import pytest
+
+from ram.playground.model import Reply, ToolCall
+from ram.playground.slack.directory import ADMIN, COLLEAGUE, MEMBER, OWNER
+from tests.support.model import calls
+
+both = pytest.mark.parametrize("transport", ["socket", "http"])
+QUESTION = calls("ask_user", question="Which branch?", options=["main", "dev"])
+APPEND = "echo x >> marker; cat marker; tee /dev/null </dev/null"
+
+
+@both
+async def test_a_button_answers_once_and_only_for_the_asker(ram, slack, model):
+    await ram.start()
+    model.script(QUESTION, "Done")
+    sent = slack.mention("deploy")
+    card = await slack.button(sent, "dev")
+    await ram.row("agent_run", status="waiting")
+    await slack.reply(await slack.press(sent, "main", user=COLLEAGUE), "Only the person who asked")
+    clicks = [slack.click(card, "dev"), slack.click(card, "dev")]
+    await slack.answer(sent)
+    await slack.reply(clicks[1], "already answered")
+    assert len(model.requests) == 2
+    assert "dev" in model.tool_results[0]
+    assert not card.buttons
+    assert "member: dev" in card.visible_text
+
+
+async def test_a_typed_reply_answers_without_a_mention_in_a_crowded_thread(ram, slack, model):
+    await ram.start()
+    model.script(Reply("One thing first.", QUESTION.tool_calls), "Done")
+    sent = slack.mention("deploy")
+    await slack.button(sent, "dev")
+    await slack.acked(slack.say("I would say main", thread=sent, user=COLLEAGUE))
+    slack.say("用 release 分支", thread=sent)
+    await slack.answer(sent)
+    assert "用 release 分支" in model.tool_results[0]
+    assert [event.decision for event in ram.rows("event")] == ["started", "answered"]
+
+
+async def test_a_question_expires_with_a_plain_message(ram, slack, model):
+    await ram.start({"ask_timeout_seconds": 0.2})
+    model.script(QUESTION, "Never mind")
+    sent = slack.mention("deploy")
+    await slack.reply(sent, "This expired")
+    await slack.answer(sent)
+    assert "expired" in model.tool_results[0]
+
+
+@both
+async def test_an_approval_survives_a_kill_and_runs_its_action_once(ram, slack, model):
+    process = await ram.spawn({"bash_allowlist": []})
+    model.script(calls("bash", command=APPEND), "Done")
+    sent = slack.mention("append")
+    card = await slack.button(sent, "Approve")
+    assert APPEND in card.visible_text
+    await process.kill()
+    await process.start()
+    await slack.reply(await slack.press(sent, "Approve", user=MEMBER), "Only an admin")
+    slack.click(card, "Approve", user=ADMIN)
+    slack.click(card, "Approve", user=OWNER)
+    await slack.answer(sent)
+    assert (ram.home / "workspaces/1/marker").read_text() == "x\n"
+    assert ram.rows("agent_run")[0].waited > 0
+
+
+async def test_an_approval_reaches_admins_by_dm_where_none_can_see_it(ram, slack, model):
+    await ram.start({"bash_allowlist": []})
+    model.script(calls("bash", command="echo hi"), "Done")
+    sent = slack.dm("run it")
+    copy = await slack.posted("echo hi", slack.workspace.open_dm(ADMIN))
+    slack.click(copy, "Deny", user=ADMIN)
+    await slack.answer(sent)
+    assert "denied" in model.tool_results[0]
+    assert not [message for message in slack.posts() if "Deny" in message.buttons]
+
+
+async def test_a_grant_holds_for_its_thread_alone(ram, slack, model):
+    await ram.start({"bash_allowlist": []})
+    model.script(*[calls("bash", command="echo hi"), "Done"] * 3)
+    sent = slack.mention("run it")
+    await slack.press(sent, "Approve for this thread", user=ADMIN)
+    await slack.answer(sent)
+    await slack.answer(slack.mention("again", thread=sent))
+    await slack.button(slack.mention("elsewhere"), "Approve")
+
+
+async def test_a_message_waits_behind_an_approval_and_stop_withdraws_both(ram, slack, model):
+    await ram.start({"bash_allowlist": []})
+    model.script(calls("bash", command="echo hi"))
+    sent = slack.mention("run it")
+    await slack.button(sent, "Approve")
+    await slack.reply(slack.mention("approve", thread=sent), "waiting for a decision")
+    slack.mention("stop", thread=sent)
+    await slack.reply(sent, "Withdrawn")
+    await ram.idle()
+    assert [event.decision for event in ram.rows("event")] == ["started", "stopped", "command"]
+    assert len(model.requests) == 1
+
+
+async def test_hidden_characters_in_a_command_are_spelled_out(ram, slack, model):
+    await ram.start({"bash_allowlist": []})
+    model.script(Reply(tool_calls=[ToolCall("bash", {"command": "echo \u202eevil<!channel>"})]))
+    assert "echo \\u202eevil<!channel>" in (await slack.button(slack.mention("run"), "Approve")).visible_text

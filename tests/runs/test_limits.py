@@ -1,0 +1,62 @@
+import asyncio
+
+import pytest
+
+from ram.playground.model import Reply, ToolCall
+from ram.playground.slack.directory import COLLEAGUE, OTHER_CHANNEL
+from tests.support.model import calls
+
+
+@pytest.mark.parametrize(
+    ("config", "told"), [({"max_steps": 3}, "3 steps"), ({"max_run_tokens": 250}, "250 tokens")]
+)
+async def test_a_run_that_never_ends_is_capped(ram, slack, model, config, told):
+    await ram.start(config)
+    model.default = lambda _: Reply(tool_calls=[ToolCall("nothing")], usage=(90, 10))
+    await slack.reply(slack.mention("loop"), told)
+    assert len(model.requests) == 3
+
+
+async def test_a_run_has_a_time_limit(ram, slack, model):
+    await ram.start({"max_run_seconds": 0.2})
+    model.script(Reply([asyncio.Event()]))
+    await slack.reply(slack.mention("hang"), "time limit")
+    assert [call.status for call in ram.rows("llm_call")] in (["interrupted"], [])
+
+
+@pytest.mark.parametrize(
+    ("scope", "blocked", "free"),
+    [
+        ("person", {"channel": OTHER_CHANNEL}, {"user": COLLEAGUE}),
+        ("channel", {"user": COLLEAGUE}, {"channel": OTHER_CHANNEL}),
+        ("workspace", {"user": COLLEAGUE, "channel": OTHER_CHANNEL}, None),
+    ],
+)
+async def test_a_daily_cap_stops_work_in_its_scope(ram, slack, model, scope, blocked, free):
+    await ram.start({"budgets": {scope: {"tokens": 100}}})
+    model.default = Reply("OK", usage=(90, 10))
+    await slack.answer(slack.mention("hello"))
+    await slack.reply(slack.mention("more", **blocked), f"budgets.{scope}")
+    assert len(model.requests) == 1
+    if free:
+        await slack.answer(slack.mention("more", **free))
+
+
+async def test_one_persons_flood_does_not_starve_the_others(ram, slack, model):
+    await ram.start({"max_concurrent_runs": 3})
+    go = asyncio.Event()
+    model.default = lambda request: Reply([go, "OK"] if "flood" in request.texts("user")[-1] else "Yours")
+    flood = [slack.mention("flood") for _ in range(8)]
+    await model.asked(2)
+    assert await slack.answer(slack.mention("mine", user=COLLEAGUE)) == "Yours"
+    assert len(model.requests) == 3
+    go.set()
+    assert [await slack.answer(sent) for sent in flood] == ["OK"] * 8
+
+
+async def test_broken_arguments_get_a_tool_error_and_do_not_poison_the_thread(ram, slack, model):
+    await ram.start()
+    model.script(Reply(tool_calls=[ToolCall("bash", '{"command": "l')]), calls("bash", wrong=1), "Done")
+    await slack.answer(slack.mention("hello"))
+    assert "JSON" in model.tool_results[0]
+    assert "command: Field required" in model.tool_results[1]
