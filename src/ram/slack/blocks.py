@@ -84,7 +84,8 @@ def thumbs(run_id: int) -> Json:
 
 def card(message: Outgoing, *, intro: str = "", notify: Sequence[str] = (), answered_by: str = "") -> Draft:
     """A question or an approval: with buttons while it is open, and its outcome afterwards."""
-    data, extra, text = message.data, [], intro + message.text
+    data, text = message.data, intro + message.text
+    extra: list[Json] = []
     pings = " ".join(f"<@{user_id}>" for user_id in notify)
     if data["detail"]:  # in rich text nothing is parsed, so this is exactly what will run
         code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": data["detail"]}]}

@@ -129,7 +129,7 @@ class Recent:
 
     def _feed(self, channel: str, thread_ts: str = "") -> _Feed:
         key = channel, thread_ts
-        feed = self._feeds[key] = self._feeds.pop(key, None) or _Feed()
+        feed = self._feeds[key] = self._feeds.pop(key) if key in self._feeds else _Feed()
         if len(self._feeds) > self._capacity:
             self._feeds.popitem(last=False)
         return feed

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import json
 from collections.abc import Callable, Coroutine
 
 import aiohttp
@@ -89,7 +90,7 @@ class SocketMode:
         """Until it closes, or Slack says that it will."""
         with contextlib.suppress(aiohttp.ClientError):
             async for frame in socket:
-                envelope = _parsed(frame)
+                envelope = _parsed(frame.data) if frame.type is aiohttp.WSMsgType.TEXT else {}
                 if envelope.get("type") == "disconnect":
                     return
                 if "envelope_id" in envelope:
@@ -121,9 +122,9 @@ class SocketMode:
         task.add_done_callback(self._tasks.discard)
 
 
-def _parsed(frame: aiohttp.WSMessage) -> Json:
+def _parsed(frame: str | bytes) -> Json:
     """`json`, not orjson: Slack may cut a text in the middle of a surrogate pair."""
     try:
-        return dict(frame.json()) if frame.type is aiohttp.WSMsgType.TEXT else {}
+        return dict(json.loads(frame))
     except (ValueError, TypeError):
         return {}
