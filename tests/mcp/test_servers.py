@@ -10,7 +10,8 @@ from ram.config import Config, ConfigError
 from ram.config.files import read_json
 from ram.mcp.describe import describe
 from ram.playground.slack.directory import ADMIN, CHANNEL, OTHER_CHANNEL
-from ram.store import inbox, state
+from ram.store import state
+from tests.memory.planning import plan_for_an_issue
 from tests.support.model import calls
 from tests.support.waiting import free_port, until
 
@@ -146,9 +147,7 @@ async def test_tools_are_offered_only_where_the_operator_says(ram, slack, model,
 
     assert await offered() == ["mcp_notes_add"]
     assert await offered(channel=OTHER_CHANNEL) == []
-    issue = inbox.Thread("issue", CHANNEL, "channel", source="github")
-    await ram.host.db.write(inbox.submit, issue, inbox.Event("issue", "", "hi"))
-    assert "mcp_notes_add" not in (await model.asked(3)).tools
+    assert not (await plan_for_an_issue(ram.host, "mcp")).tools
     ram.configure()
     assert await offered() == []
 

@@ -3,7 +3,8 @@ import pytest
 from ram.memory.describe import describe
 from ram.memory.relevance import findable_by
 from ram.playground.slack.directory import ADMIN, CHANNEL, COLLEAGUE, MEMBER, OTHER_CHANNEL, PRIVATE_CHANNEL
-from ram.store import inbox, memories
+from ram.store import memories
+from tests.memory.planning import plan_for_an_issue
 from tests.support.model import calls
 
 
@@ -145,11 +146,8 @@ async def test_what_is_recalled_from_a_thread_with_outside_text_counts_as_outsid
     assert ram.rows("conversation")[-1].holds_outside_text
 
 
-async def test_a_github_issue_gets_no_memory_search_or_schedule(ram, slack, model):
+async def test_a_github_issue_gets_nothing_of_its_channel(ram):
     host = await ram.start(files={f"channels/{CHANNEL}.md": "Our margin is thin"})
     await host.db.write(fill, ["Staging is blue"])
-    thread = inbox.Thread("issue", CHANNEL, "channel", source="github")
-    await host.db.write(inbox.submit, thread, inbox.Event("issue", "", "what is staging?"))
-    request = await model.asked()
-    assert "blue" not in request.text and "margin" not in request.text
-    assert not {"remember", "recall", "forget", "schedule", "load_skill"} & set(request.tools)
+    plan = await plan_for_an_issue(host, "memory", "schedules", "skills")
+    assert (plan.tools, plan.notes, plan.instructions) == ([], [], [])

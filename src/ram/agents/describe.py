@@ -1,17 +1,13 @@
 """The agents, for the dashboard."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ram.agents.definition import Agent, AgentFile, read_agent
 from ram.agents.folder import watch_folder
 from ram.config import Config
 from ram.config.settings import Settings
 from ram.secrets import clean_json
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
+from ram.store.database import Connection
 
 
 def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:

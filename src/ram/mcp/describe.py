@@ -1,9 +1,7 @@
 """The MCP servers, for the dashboard. Arguments, paths of URLs and variables may hold secrets."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from ram.config import Config
@@ -11,9 +9,7 @@ from ram.config.settings import Settings
 from ram.mcp.server import SCOPE, fingerprint
 from ram.mcp.tools import is_safe, offered
 from ram.store import state
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
+from ram.store.database import Connection
 
 
 def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:

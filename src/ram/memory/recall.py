@@ -1,18 +1,13 @@
 """Finding the memories and earlier runs of one channel that bear on a text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
 
 from ram.agent.window import clipped
 from ram.memory.relevance import ranked, search_terms, stems, words
 from ram.store import memories, state
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection, Row
-
+from ram.store.database import Connection
+from ram.store.memories import Memory
 
 PROMPT_BYTES = 2400  # of memories with one question
 FEW = 40  # up to this many are all shown, if they fit
@@ -21,7 +16,7 @@ MAX_QUERY = 4000
 EXCERPT = 600
 
 
-def for_question(conn: Connection, channel: str, question: str) -> tuple[list[Row[Any]], bool]:
+def for_question(conn: Connection, channel: str, question: str) -> tuple[list[Memory], bool]:
     """The memories to show, and whether there are others."""
     first = memories.first(conn, channel, FEW + 1)
     if len(first) <= FEW and len(everything := _fitting(first, PROMPT_BYTES)) == len(first):
@@ -31,7 +26,7 @@ def for_question(conn: Connection, channel: str, question: str) -> tuple[list[Ro
     return _fitting([*standing, *matches], PROMPT_BYTES), True
 
 
-def matching_memories(conn: Connection, channel: str, query: str) -> list[Row[Any]]:
+def matching_memories(conn: Connection, channel: str, query: str) -> list[Memory]:
     terms = search_terms(stems(clipped(query, MAX_QUERY)))
     return memories.by_id(conn, channel, _best(memories.holding(conn, channel, terms)))
 
@@ -50,7 +45,7 @@ def matching_runs(conn: Connection, channel: str, query: str) -> tuple[list[str]
     return excerpts, any(run.holds_outside_text for run in runs)
 
 
-def lines(rows: Iterable[Row[Any]]) -> str:
+def lines(rows: Iterable[Memory]) -> str:
     return "\n".join(f"- [{row.id}] {row.text} ({day(row.created_at)})" for row in rows)
 
 
@@ -62,7 +57,7 @@ def _best(hits: Sequence[Sequence[int]]) -> list[int]:
     return ranked(hits, max(map(len, hits), default=0))[:MAX_MATCHES]
 
 
-def _fitting(rows: Iterable[Row[Any]], room: int) -> list[Row[Any]]:
+def _fitting(rows: Iterable[Memory], room: int) -> list[Memory]:
     kept = []
     for row in rows:
         if (size := len(lines([row]).encode())) <= room:

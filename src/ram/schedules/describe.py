@@ -1,16 +1,12 @@
 """The scheduled tasks, for the dashboard."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ram.config import Config
 from ram.config.settings import Settings
 from ram.schedules.timing import in_words
 from ram.store import schedules
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
+from ram.store.database import Connection
 
 
 def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:

@@ -1,21 +1,16 @@
 """The `schedule` tool."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
 from ram.host import Host
 from ram.schedules.timing import BadTime, in_words, local, moment_at, next_times, runs_a_day, zone_named
 from ram.secrets import clean
 from ram.store import schedules
+from ram.store.database import Connection
 from ram.store.schedules import Task
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
 
 MAX_PROMPT = 2000
 MAX_TASKS = 25  # for one person, as is the next

@@ -1,18 +1,14 @@
 """The skills, for the dashboard."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ram.config import Config
 from ram.config.settings import Settings
 from ram.skills.commands import TRUSTED
 from ram.skills.library import Library, disabled, merged
 from ram.store import state
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
+from ram.store.database import Connection
 
 
 def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:

@@ -1,23 +1,16 @@
 """All the skills of a place, and what `/ram skills` and `ram skills` both do with them."""
 
-from __future__ import annotations
-
 import asyncio
 import shutil
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ram.config import BUNDLED
 from ram.skills.format import SkillError, slug
 from ram.skills.shelf import Shelf, Skill
 from ram.store import state
-from ram.store.database import Database
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
+from ram.store.database import Connection, Database
 
 DISABLED = "skills_disabled"  # in the workspace's state: a list of names
 PROJECT_FOLDER = ".agents/skills"
@@ -107,4 +100,5 @@ def _switch(conn: Connection, name: str, on: bool) -> None:
 
 def _line(skill: Skill, off: bool) -> str:
     summary = skill.description[:SUMMARY] + ("…" if skill.description[SUMMARY:] else "")
-    return f"- **{skill.name}** ({skill.origin}{', disabled' if off else ''}): {summary}"
+    needs = f" Needs `{' '.join(skill.requires)}`." if skill.requires else ""
+    return f"- **{skill.name}** ({skill.origin}{', disabled' if off else ''}): {summary}{needs}"

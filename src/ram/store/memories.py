@@ -24,6 +24,7 @@ from sqlalchemy import (
 from ram.store import search, state
 from ram.store.tables import Id, agent_run, conversation, key, metadata, words
 
+Memory = Row[Any]
 FLAG = "has_memories"  # in the channel's state, so that a run elsewhere needs no query
 MAX_HITS = 1000  # texts that one search weighs
 
@@ -99,12 +100,12 @@ def count(conn: Connection, channel: str) -> int:
     return conn.execute(_count, {"channel": channel}).scalar_one()
 
 
-def first(conn: Connection, channel: str, most: int) -> Sequence[Row[Any]]:
+def first(conn: Connection, channel: str, most: int) -> Sequence[Memory]:
     """Those that always apply, then the newest."""
     return conn.execute(_first, {"channel": channel, "most": most}).all()
 
 
-def by_id(conn: Connection, channel: str, ids: Sequence[int]) -> list[Row[Any]]:
+def by_id(conn: Connection, channel: str, ids: Sequence[int]) -> list[Memory]:
     rows = conn.execute(_by_id, {"channel": channel, "ids": ids})
     return sorted(rows, key=lambda row: ids.index(row.id))
 
