@@ -76,6 +76,13 @@ async def test_failed_check_shows_annotations_and_the_log_up_to_its_error(repo, 
     assert "Give a branch" in await call("github_checks", ref="..")
 
 
+async def test_token_without_the_right_to_checks_reads_the_jobs_of_actions(github, repo, call):
+    github.fail("GET .*/check-runs", 403, "Resource not accessible by personal access token")
+    repo.check(repo.head("main"), "tests", "failure", "assert 2 == 1")
+
+    assert (await call("github_checks", ref="main")).endswith("## Failed: tests\nassert 2 == 1")
+
+
 async def test_unchanged_answer_costs_no_request_of_the_rate_limit(github, repo, call):
     repo.open_issue("Wrong total")
     first, second = await call("github_issue", number=1), await call("github_issue", number=1)

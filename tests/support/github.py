@@ -157,6 +157,9 @@ class GitHub(GitHost):
             web.get(f"{repo}/pulls/{n}/reviews", self.listing(lambda repo, n: repo.reviews[n])),
             web.get(f"{repo}/pulls/{n}/comments", self.listing(lambda repo, n: repo.inline[n])),
             web.get(f"{repo}/commits/{{ref:.+}}/{{kind:check-runs|status}}", self.checks),
+            web.get(f"{repo}/commits/{{ref:.+}}", self.get_commit),
+            web.get(f"{repo}/actions/runs", self.workflow_runs),
+            web.get(f"{repo}/actions/runs/{{sha}}/jobs", self.workflow_jobs),
             web.get(f"{repo}/check-runs/{{id}}/annotations", self.annotations),
             web.get(f"{repo}/actions/jobs/{{id}}/logs", self.log),
             web.route("*", "/{owner}/{repo}.git/{rest:.+}", self.git),
@@ -302,11 +305,29 @@ class GitHub(GitHost):
             raise invalid(f"A pull request already exists for {head}.")
         return repo.pull(repo.open_pull(head, wanted["title"], wanted.get("body"), BOT, base, draft))
 
-    async def checks(self, request):
+    async def get_commit(self, request):
         repo, ref = self.repo(request), request.match_info["ref"]
         commit = repo.run("rev-parse", "--verify", "-q", f"{ref}^{{commit}}").stdout.decode().strip()
         if not commit:
             raise Refused(422, message=f"No commit found for SHA: {ref}")
+        return {"sha": commit}
+
+    async def workflow_runs(self, request):
+        """One for each commit that has checks, with the commit as its id."""
+        repo, sha = self.repo(request), request.query["head_sha"]
+        conclusions = {run["conclusion"] for run in repo.checks[sha]}
+        conclusion = next((c for c in (None, "failure") if c in conclusions), "success")
+        run = {"id": sha, "name": "CI", "conclusion": conclusion, "html_url": f"{repo.page}/actions/runs/1"}
+        return paged(request, [run] if conclusions else [], "workflow_runs")
+
+    async def workflow_jobs(self, request):
+        runs = self.repo(request).checks[request.match_info["sha"]]
+        return paged(
+            request, [{k: r[k] for k in ("id", "name", "conclusion", "html_url")} for r in runs], "jobs"
+        )
+
+    async def checks(self, request):
+        repo, commit = self.repo(request), (await self.get_commit(request))["sha"]
         if request.match_info["kind"] == "status":
             return paged(request, repo.statuses[commit], "statuses")
         return paged(request, repo.checks[commit], "check_runs")

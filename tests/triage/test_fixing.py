@@ -166,6 +166,15 @@ async def test_failed_check_that_the_cli_leaves_goes_to_a_person(desk):
     await desk.told("Checks still fail")
 
 
+async def test_review_that_github_will_not_show_goes_to_a_person(desk):
+    await drafted(desk)
+
+    desk.github.fail("GET .*/status$", 403, "Resource not accessible", times=10**6)
+
+    await desk.told("read access to Actions")
+    assert "ready-for-human" in desk.repo.labels_of(1)
+
+
 async def test_member_steers_the_draft_and_can_start_anew_after_it_is_closed(desk, slack, model):
     branch = await drafted(desk)
 

@@ -89,7 +89,7 @@ async def test_signed_webhook_brings_the_poll_forward_and_its_body_is_not_believ
     assert signature.endswith("757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17")
 
 
-async def test_failing_poll_shows_in_status_and_dashboard_and_loses_nothing(desk, ram, slack, model):
+async def test_failing_poll_shows_in_slack_and_dashboard_and_loses_nothing(desk, ram, slack, model):
     await desk.start()
     desk.github.fail("GET", 401, "Bad credentials", times=10**6)
     model.script(report("other"))
@@ -101,6 +101,7 @@ async def test_failing_poll_shows_in_status_and_dashboard_and_loses_nothing(desk
 
     assert "GITHUB_TOKEN is wrong" in await slack.reply(slack.command("status"))
     assert "GITHUB_TOKEN is wrong" in (await rows())[0]["note"]
+    await desk.told("acme/shop is held up")
     desk.github.recover()
     await desk.reaches("triaged")
     assert [(row["title"], row["stage"], row["kind"]) for row in await rows()] == [

@@ -15,6 +15,7 @@ LISTED_FILES = 100
 LOG_LINES = 60
 FAILURES = 3
 
+INERT_AT = "@\u200b"
 _LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
 # Code is kept only in forms that every Markdown reader takes for code. A stray backtick, or a link
 # that could swallow one, is escaped: it would turn what we took for code into prose.
@@ -40,12 +41,12 @@ def public(markdown: str, limit: int) -> str:
 
 def _defuse(match: re.Match[str]) -> str:
     if match["mention"]:
-        return "@\u200b"
+        return INERT_AT
     return f"\\{match[0][-1]}" if match["mark"] else match[0]
 
 
 def title(text: str, limit: int) -> str:
-    return clip(" ".join(clean(text).split()), limit)
+    return clip(" ".join(clean(text).split()).replace(INERT_AT, "@").replace("@", INERT_AT), limit)
 
 
 def clip(text: str, limit: int) -> str:

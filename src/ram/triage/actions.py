@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from ram.forges import ForgeError, text
 from ram.forges.forge import Unavailable
 from ram.forges.github import checks
+from ram.forges.github.repository import TITLE_LIMIT
 from ram.projects.project import Project, bound_to, choose
 from ram.store import inbox, outbox, state, triage
 from ram.triage import labels
@@ -42,7 +43,7 @@ class Actions:
             case "review_clean":
                 await self._review_clean()
             case "hand_over":
-                await self._hand_over(route.reason)
+                await self.hand_over(route.reason)
             case "clean_up":
                 await self._clean_up(route.reason, facts)
             case "skip":
@@ -102,7 +103,7 @@ class Actions:
         notice = "No review comment or failed check is left. The draft is yours to review and merge."
         await self.settle(f"{notice} {trouble}", stage="clean")
 
-    async def _hand_over(self, reason: str) -> None:
+    async def hand_over(self, reason: str) -> None:
         trouble = await _tried(self._label_issue(labels.FOR_HUMAN)) or await _tried(self._label_pull())
         outcome = trouble or f"I labelled it `{labels.FOR_HUMAN}`."
         again = f"To have me try again: `/ram triage {self._case.repo} {self._case.number}`"
@@ -182,7 +183,7 @@ class Actions:
         state.put(conn, state.conversation(target), ISSUE, [case.repo, case.number])
         self._choose_project(conn, target)
         # Anyone can write a title, so it goes where it can be neither a link nor a mention.
-        title = text.title(case.title.replace("`", "'"), 256)
+        title = text.title(case.title.replace("`", "'"), TITLE_LIMIT)
         outbox.say(conn, target, f"**[{name}]({case.url})** `{title}`")
         return target
 

@@ -30,10 +30,10 @@ async def _take(desk: Desk, tracker: Tracker, place: Place, number: int) -> str:
     if "pull_request" in (issue := await tracker.issue(number)):
         raise Refusal(f"{repo}#{number} is a pull request. Ram triages issues only.")
     await db.write(triage.add, repo, number, issue["title"], issue["html_url"])
-    case = await db.read(triage.get, repo, number)
-    if await db.read(triage.is_idle, case):
-        facts, asker = await tracker.facts(case), await desk.host.team.person(place.user)
-        notice = f"{asker.name} asked me to triage this."
+    notice = f"{(await desk.host.team.person(place.user)).name} asked me to triage this."
+    # A poll may move the issue between the look and the commit.
+    while await db.read(triage.is_idle, case := await db.read(triage.get, repo, number)):
+        facts = await tracker.facts(case)
         if await Actions(desk, tracker, case).classify(facts, from_reporter(facts), notice, place.user):
             return f"I am triaging {repo}#{number}. Follow it in <#{tracker.rules.channel}>."
     return f"I am already at work on {repo}#{number}. Follow it in <#{tracker.rules.channel}>."

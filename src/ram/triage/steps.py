@@ -9,9 +9,11 @@ from sqlalchemy import Connection
 
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
 from ram.coding.orders import start_coding, start_publishing
+from ram.forges import text
 from ram.forges.forge import Unavailable
 from ram.forges.github.checks import checks_of
 from ram.forges.github.posts import login
+from ram.forges.github.repository import TITLE_LIMIT
 from ram.publishing.checks import holds_secret
 from ram.store import inbox, triage
 from ram.triage import labels
@@ -107,15 +109,17 @@ class Step:
             await self._approve_fix(f"{title}. Its reporter has no write access", task, "admin")
         elif self._ctx.run.place.user:  # the model may have been steered by what it read
             await self._approve_fix(title, task, "asker")
-        return await self.code(self._host.prompts.render("triage_fix", number=self._case.number, task=task))
+        return await self.code(
+            self._host.prompts.render("triage_fix", number=self._case.number, task=task), rounds=0
+        )
 
-    async def code(self, task: str) -> str:
+    async def code(self, task: str, **columns: int) -> str:
         case = self._case
-        title = f"Fix #{case.number}: {case.title}"
+        title = text.title(f"Fix #{case.number}: {case.title}", TITLE_LIMIT)  # also the commit's subject
         started = await start_coding(
             self._host, self._ctx, task, then="triage_continue", title=title, item=case.number
         )
-        await self._host.db.write(triage.move, case, stage="fixing", note="")
+        await self._host.db.write(triage.move, case, stage="fixing", note="", **columns)
         return started
 
     async def after_job(self) -> str:

@@ -5,18 +5,20 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from math import inf
 from typing import Any
 
 from sqlalchemy import Connection, Row
 
 from ram.agent.messages import Json
+from ram.agent.run import ChannelKind
 from ram.agent.tools import ToolError
 from ram.config.triage import TriageRules
 from ram.forges import ForgeError
 from ram.forges.forge import Unavailable
 from ram.host import Refusal
 from ram.logs import log
-from ram.store import triage
+from ram.store import inbox, outbox, state, triage
 from ram.triage.actions import Actions
 from ram.triage.desk import Desk
 from ram.triage.routing import route
@@ -26,7 +28,7 @@ TICK_SECONDS = 2
 NEWS_GAP_SECONDS = 0.5  # webhooks come in bursts
 PAGE_SIZE = 30
 OVERLAP = timedelta(minutes=2)  # a change can show in the list later than a newer one
-GONE = (404, 410)
+GONE, REFUSED = (404, 410), (403, 422)
 
 
 def stamp(moment: datetime) -> str:
@@ -37,46 +39,58 @@ class Watcher:
     def __init__(self, desk: Desk, news: asyncio.Event) -> None:
         self._desk = desk
         self._db = desk.host.db
+        self._config = desk.host.config
         self._news = news
         self._polled: dict[str, float] = {}
-        self._read: dict[str, list[Json]] = {}  # the changes that the last poll stored
+        self._newest: dict[str, list[Json]] = {}  # the first page of the changes that were stored last
 
     async def run(self) -> None:
         while True:
-            entries = self._desk.host.config.get().triage
-            repos = await self._db.read(triage.watched)
-            if repos.keys() != {rules.repo for rules in entries}:
-                await self._db.write(triage.watch_only, [r.repo for r in entries], stamp(datetime.now(UTC)))
-                continue
+            repos = await self._repositories()
+            entries = [rules for rules in self._config.get().triage if rules.repo in repos]
             for rules in entries:
                 await self._tend(rules, repos[rules.repo])
             with suppress(TimeoutError):
-                pause = min([TICK_SECONDS, *(rules.poll_seconds for rules in entries)])
-                async with asyncio.timeout(pause):
+                async with asyncio.timeout(min([TICK_SECONDS, *(rules.poll_seconds for rules in entries)])):
                     await self._news.wait()
                 await asyncio.sleep(NEWS_GAP_SECONDS)
                 self._news.clear()
                 self._polled.clear()
 
+    async def _repositories(self) -> dict[str, Row[Any]]:
+        def wanted() -> set[str]:
+            return {rules.repo for rules in self._config.get().triage}
+
+        stored = await self._db.read(triage.watched)
+        if stored.keys() == wanted():
+            return stored
+        if stored.keys() - wanted():
+            await asyncio.sleep(TICK_SECONDS)  # the file may be empty only because it is being saved
+        await self._db.write(triage.watch_only, sorted(wanted()), stamp(datetime.now(UTC)))
+        return await self._db.read(triage.watched)
+
     async def _tend(self, rules: TriageRules, repo: Row[Any]) -> None:
         """Between polls it only hands over what has stalled, which takes no request to find."""
-        polling = time.monotonic() >= self._polled.get(rules.repo, -rules.poll_seconds) + rules.poll_seconds
+        polling = time.monotonic() >= self._polled.get(rules.repo, -inf) + rules.poll_seconds
         if repo.problem and not polling:
             return
+        problem, lasting = "", False
         try:
             tracker = self._desk.tracker(rules.repo)
             if polling:
                 self._polled[rules.repo] = time.monotonic()
                 await self._read_changes(tracker, repo)
-            cases = await self._db.read(triage.due if polling else triage.stalled, rules.repo)
-            problems = [await self._look(tracker, case) for case in cases]
-            problem = next(filter(None, problems), "")
-        except ToolError as error:
-            problem = str(error)
+            for case in await self._db.read(triage.due if polling else triage.stalled, rules.repo):
+                await self._look(tracker, case)
+        except (ToolError, Refusal) as error:
+            problem, lasting = str(error), not isinstance(error, Unavailable)
         if problem != repo.problem:
+            await self._db.write(triage.set_repo, rules.repo, problem=problem)
             if problem:
                 log.warning("triage is held up", repo=rules.repo, reason=problem)
-            await self._db.write(triage.set_repo, rules.repo, problem=problem)
+            if lasting:
+                kind = await self._desk.host.team.channel_kind(rules.channel)
+                await self._db.write(_complain, rules, kind, problem)
 
     async def _read_changes(self, tracker: Tracker, repo: Row[Any]) -> None:
         """The address has no `since`, because an ETag holds only for the same address."""
@@ -86,28 +100,28 @@ class Watcher:
         for page in count(1):
             items, more = await github.api.page(f"{github.path}/issues", page, PAGE_SIZE, **order)
             changed += (_brief(item) for item in items if item["updated_at"] >= horizon)
+            if not changed or changed == self._newest.get(repo.repo):
+                return
             if not more or items[-1]["updated_at"] < horizon:
                 break
-        if changed and changed != self._read.get(repo.repo):
-            await self._db.write(_store_changes, repo, changed)
-            self._read[repo.repo] = changed
+        await self._db.write(_store_changes, repo, changed)
+        self._newest[repo.repo] = changed[:PAGE_SIZE]
 
-    async def _look(self, tracker: Tracker, case: triage.Case) -> str:
-        """Returns this issue's problem, if it has one, so that it does not hold up the others."""
-        actions = Actions(self._desk, tracker, case)
-        budget = tracker.rules.daily_budget
+    async def _look(self, tracker: Tracker, case: triage.Case) -> None:
+        actions, budget = Actions(self._desk, tracker, case), tracker.rules.daily_budget
         if case.stage == "new" and not await self._db.read(triage.has_budget, case.repo, budget):
-            return ""
+            return
         try:
             facts = await tracker.facts(case)
+        except ForgeError as error:
+            if case.stage in (*triage.WORKING, *triage.IN_REVIEW) and error.status in (*GONE, *REFUSED):
+                await actions.hand_over(str(error))
+            elif error.status in GONE:
+                await actions.settle("I can no longer find this issue on GitHub.", stage="done")
+            else:
+                raise
+        else:
             await actions.take(route(case, facts, tracker.rules, time.time()), facts)
-        except Unavailable:
-            raise
-        except (ToolError, Refusal) as error:
-            if not isinstance(error, ForgeError) or error.status not in GONE:
-                return f"#{case.number}: {error}"
-            await actions.settle("The issue is no longer on GitHub.", stage="done")
-        return ""
 
 
 def _brief(item: Json) -> Json:
@@ -122,3 +136,13 @@ def _store_changes(conn: Connection, repo: Row[Any], changed: list[Json]) -> Non
         if not item["pull"] and item["created_at"] >= repo.since:
             triage.add(conn, repo.repo, item["number"], item["title"], item["html_url"])
     triage.note_changes(conn, repo.repo, [item["number"] for item in changed])
+
+
+def _complain(conn: Connection, rules: TriageRules, kind: ChannelKind, problem: str) -> None:
+    """At most once a day, however many replicas notice and however often it comes and goes."""
+    thread = inbox.Thread(f"triage-problem:{rules.repo}:{datetime.now(UTC).date()}", rules.channel, kind)
+    target = inbox.open_conversation(conn, thread, "", f"Triage of {rules.repo} is held up")
+    inbox.make_due(conn, target)  # takes the lock
+    if not state.get(conn, state.conversation(target), "told"):
+        state.put(conn, state.conversation(target), "told", True)
+        outbox.say(conn, target, f"Triage of {rules.repo} is held up, and will catch up later. {problem}")

@@ -15,7 +15,8 @@ MAX_PAGES = 30
 CACHE_BYTES, CACHE_REPLIES = 4_000_000, 1000
 ADVICE = {
     401: "GITHUB_TOKEN is wrong or has expired. An admin must replace it.",
-    403: "GITHUB_TOKEN needs write access to Issues, Pull requests and Contents, and read access to Checks.",
+    403: "GITHUB_TOKEN needs write access to Issues, Pull requests and Contents,"
+    " and read access to Actions and Commit statuses.",
     404: "Check the name or number, and that GITHUB_TOKEN can see the repository.",
 }
 
@@ -58,6 +59,9 @@ class GitHubApi(Api):
             said = f"GitHub answered {reply.status} for {path}: {_complaint(reply)}."
             raise ForgeError(f"{said} {ADVICE.get(reply.status, '')}".strip(), reply.status)
         return reply
+
+    async def call(self, method: str, path: str, **options: Any) -> Any:
+        return data_of(await self.request(method, path, **options))
 
     async def get(self, path: str, **params: Any) -> Reply:
         """Asks with the last ETag: "not modified" costs nothing of the rate limit."""

@@ -34,7 +34,7 @@ class GitHubRepository:
         return await self.api.pages(f"{self.path}/{path}", key, **params)
 
     async def write(self, method: str, path: str, **body: Any) -> Any:
-        return (await self.api.request(method, f"{self.path}/{path}", json=body or None)).data
+        return await self.api.call(method, f"{self.path}/{path}", json=body or None)
 
     async def pull(self, number: int) -> PullRequest:
         return pull_request(await self.get(f"pulls/{number}"))
