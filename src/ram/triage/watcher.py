@@ -80,8 +80,8 @@ class Watcher:
             if polling:
                 self._polled[rules.repo] = time.monotonic()
                 await self._read_changes(tracker, repo)
-            for case in await self._db.read(triage.due if polling else triage.stalled, rules.repo):
-                await self._look(tracker, case)
+            cases = await self._db.read(triage.due if polling else triage.stalled, rules.repo)
+            await self._look_at_all(tracker, cases)
         except (ToolError, Refusal) as error:
             problem, lasting = str(error), not isinstance(error, Unavailable)
         if problem != repo.problem:
@@ -107,10 +107,16 @@ class Watcher:
         await self._db.write(_store_changes, repo, changed)
         self._newest[repo.repo] = changed[:PAGE_SIZE]
 
+    async def _look_at_all(self, tracker: Tracker, cases: list[triage.Case]) -> None:
+        """New issues come last, and cost no request once the day's budget is used up."""
+        for case in sorted(cases, key=lambda case: case.stage == "new"):
+            budget = tracker.rules.daily_budget
+            if case.stage == "new" and not await self._db.read(triage.has_budget, case.repo, budget):
+                return
+            await self._look(tracker, case)
+
     async def _look(self, tracker: Tracker, case: triage.Case) -> None:
-        actions, budget = Actions(self._desk, tracker, case), tracker.rules.daily_budget
-        if case.stage == "new" and not await self._db.read(triage.has_budget, case.repo, budget):
-            return
+        actions = Actions(self._desk, tracker, case)
         try:
             facts = await tracker.facts(case)
         except ForgeError as error:
