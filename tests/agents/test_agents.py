@@ -90,8 +90,9 @@ async def test_a_file_that_was_never_valid_locks_the_channels_that_it_names(ram,
     assert "web_fetch" in (await ask(channel=OTHER_CHANNEL)).tools
 
 
-async def test_a_file_that_names_nothing_locks_the_default_but_no_other_agent(ram, slack, ask):
-    await ram.start(files={"agents/junk.json": "junk", "agents/support.json": SUPPORT})
+@pytest.mark.parametrize("junk", ["junk", '{"model": "gpt4",}', '{"channels": ["C0X1", "#random"],}'])
+async def test_a_file_with_unknown_channels_locks_the_default_but_no_other_agent(ram, slack, ask, junk):
+    await ram.start(files={"agents/junk.json": junk, "agents/support.json": SUPPORT})
     assert (await ask()).tools == ["remember", "recall"]
     assert (await ask(channel=OTHER_CHANNEL)).tools == []
     assert "junk.json is not valid JSON" in await slack.reply(slack.command("agents"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from ram.agent.run import Source
 from ram.config.core import ContextPolicy, SlackId
@@ -44,7 +44,7 @@ class AgentFile:
     name: str
     agent: Agent | None = None
     error: str = ""
-    mentions: tuple[str, ...] = ()  # the channel ids that can still be made out in a broken file
+    mentions: tuple[str, ...] = ()  # the channels of a broken file, if they can still be made out
 
 
 def read_agent(path: Path) -> AgentFile:
@@ -60,6 +60,8 @@ def read_agent(path: Path) -> AgentFile:
 
 
 def _channel_ids(path: Path) -> tuple[str, ...]:
-    with suppress(ConfigError):
-        return tuple(re.findall(r"\b[CDG](?=[A-Z]*\d)[A-Z0-9]{2,}\b", read_text(path).upper()))
+    """Empty unless the list is whole and holds only ids: otherwise any channel may have been meant."""
+    with suppress(ConfigError, ValidationError):
+        if found := re.search(r'"channels"\s*:\s*\[([^]]*)\]', read_text(path), re.IGNORECASE):
+            return tuple(Agent(channels=re.findall(r"""[^\s,"']+""", found[1])).channels)
     return ()
