@@ -75,9 +75,9 @@ activate() {
 
 start() {
   local deadline=$((SECONDS + HEALTH_SECONDS)) problem=
-  systemctl start ram || return
+  systemctl start ram || return 1
   while systemctl is-active --quiet ram && ((SECONDS < deadline)); do
-    problem=$(ram_of "$1" health --wait 3 2>&1) && return
+    problem=$(ram_of "$1" health --wait 3 2>&1) && return 0 # in a trap, a bare return gives the script's status
   done
   echo "$problem" >&2
   return 1
