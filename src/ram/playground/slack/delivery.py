@@ -76,4 +76,4 @@ class Courier:
         """Runs until the acknowledgement cancels it. Commands and clicks are never retried."""
         for delay in (*RETRY_DELAYS, 0) if delivery.kind == "events_api" else (0,):
             patience = await self.transport.attempt(delivery)
-            await self._clock.sleep_until(self._clock.now() + patience + delay)
+            await self._clock.sleep_until(self._clock.now() + patience * self._clock.speed + delay)

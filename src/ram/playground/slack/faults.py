@@ -61,7 +61,7 @@ class Faults:
                 fault.times -= 1
                 return fault
         if self.rate_limits and (wait := self._wait(method, args)):
-            return Fault("ratelimited", status=429, retry_after=math.ceil(wait))
+            return Fault("ratelimited", status=429, retry_after=math.ceil(wait / self._clock.speed))
         return None
 
     def _wait(self, method: str, args: Json) -> float:

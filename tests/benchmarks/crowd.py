@@ -1,0 +1,113 @@
+"""People who keep Ram busy, and a model that does what they ask.
+
+A mention reads `job-17 command` and its answer begins `Done: job-17.`, so Slack shows what became of it.
+"""
+
+import asyncio
+import re
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from ram.playground.model import text_of
+from ram.playground.slack.people import Sent
+from tests.support import BOT_USER, Reply, ToolCall
+
+CONFIG = {"bash_allowlist": ["echo", "sleep", ">"]}
+OPENINGS = {"chat": 60, "slow": 12, "command": 16, "file": 4, "question": 5, "schedule": 3}
+# A further mention would count as the answer to an open question, so those threads get none.
+FOLLOW_UPS = ("chat", "slow", "command", "file")
+FOLLOW_UP_SHARE = 0.2
+PEOPLE = 20
+BODY = ["Here is ", "what I found. ", "构建已经通过，", "可以发布。"]
+
+
+@dataclass
+class Job:
+    name: str
+    kind: str
+    sent: Sent
+    at: float = field(default_factory=time.monotonic)
+    tool_worked: bool = False  # as the model was told
+
+
+class Crowd:
+    def __init__(self, slack, random, channels):
+        self.jobs = {}
+        self._slack, self._random, self._channels = slack, random, channels
+        self._cards = {}  # by message: the latest reply to it
+        slack.workspace.watchers.append(self._notice_card)
+
+    def mention(self):
+        random, name = self._random, f"job-{len(self.jobs)}"
+        kind = random.choices(list(OPENINGS), OPENINGS.values())[0]
+        where = {"channel": f"C0TEAM{random.randrange(self._channels)}"}
+        where["user"] = f"U0MEMBER{random.randrange(PEOPLE)}"
+        recent = [job.sent for job in list(self.jobs.values())[-5:] if job.kind in FOLLOW_UPS]
+        if recent and kind in FOLLOW_UPS and random.random() < FOLLOW_UP_SHARE:
+            thread = random.choice(recent)
+            where = {"thread": thread, "user": thread.user}
+        self.jobs[name] = Job(name, kind, self._slack.mention(f"{name} {kind}", **where))
+        return self.jobs[name].sent
+
+    async def answer_cards(self):
+        """Slack never repeats a click, so people press again when it was not taken."""
+        while True:
+            await asyncio.sleep(0.5)
+            for card, reply in list(self._cards.items()):
+                if not card.buttons or (card.channel, card.ts) not in self._slack.workspace.messages:
+                    del self._cards[card]
+                elif not reply or (not reply.acked and reply.deliveries[0].task.done()):
+                    self._cards[card] = self._reply_to(card)
+
+    def _notice_card(self, message):
+        if message.user == BOT_USER and {"Blue", "Approve"} & message.buttons.keys():
+            self._cards.setdefault(message, None)
+
+    def _reply_to(self, card):
+        asker = self._slack.workspace.messages[card.channel, card.root].user
+        if "Blue" in card.buttons and card.markdown.endswith("Please type."):
+            return self._slack.say("Blue", user=asker, channel=card.channel, thread_ts=card.root)
+        return self._slack.click(card, "Blue" if "Blue" in card.buttons else "Approve", user=asker)
+
+    def respond(self, request):
+        """The model: one tool call for each job that needs one, then one answer for them all."""
+        asked, results = _open_work(request.messages)
+        for name, kind in asked:
+            if name in results:
+                self.jobs[name].tool_worked = results[name].startswith(("[No output]", "Posted", "Task "))
+            elif call := _tool_call(name, kind):
+                return Reply(tool_calls=[ToolCall(*call, id=name)])
+        slow = any(kind == "slow" for _, kind in asked)
+        return Reply([f"Done: {' '.join(name for name, _ in asked)}. ", *BODY], chunk_delay=0.5 * slow)
+
+
+def _tool_call(name, kind):
+    question = "Which colour?" + " Please type." * (name[-1] in "13579")
+    soon = (datetime.now(UTC) + timedelta(seconds=3)).isoformat(timespec="seconds")
+    return {
+        "command": ("bash", {"command": f"echo {name} >> effects; sleep 0.3"}),
+        "file": ("upload_file", {"path": f"{name}.txt", "content": name}),
+        "question": ("ask_user", {"question": question, "options": ["Blue", "Green"]}),
+        "schedule": ("schedule", {"prompt": f"{name}-due chat", "at": soon}),
+    }.get(kind)
+
+
+def _open_work(messages):
+    """The jobs and the tool results since the last answer. Only a question begins with the date."""
+    asked, results = [], {}
+    for message in messages:
+        text = text_of(message)
+        if message["role"] == "assistant" and not message.get("tool_calls"):
+            asked, results = [], {}
+        elif message["role"] == "tool":
+            results[message["tool_call_id"]] = text
+        elif message["role"] == "user":
+            asked += re.findall(r"\(Today is .*?(job-[\w-]+) (\w+)", text, re.DOTALL)
+    return asked, results
+
+
+def answered(message):
+    """The jobs that this message answers, if its text is whole and holds nothing twice."""
+    match = re.fullmatch(rf"Done: ([\w -]+)\. {''.join(BODY)}", message.markdown)
+    return match[1].split() if match and "+1" in message.buttons else []

@@ -1,0 +1,152 @@
+"""The seeded fault run: a real `ram serve` under load, while all that can go wrong does.
+
+    python -m tests.benchmarks.faults [--mentions 2000] [--kills 100] [--seed 0]
+    python -m tests.benchmarks.faults --postgres --replicas 3 --mentions 1000
+
+Slack's rate limits are on, and they set the pace. Its agent features are switched on half-way.
+The seed fixes the mentions, the kills and the odds of each fault; what a kill hits is up to the machine.
+"""
+
+import argparse
+import asyncio
+import math
+import sys
+import time
+from collections import Counter
+from dataclasses import replace
+from random import Random
+
+from tests.benchmarks.audit import audit
+from tests.benchmarks.crowd import CONFIG, Crowd
+from tests.benchmarks.rig import print_header, print_row, rig
+
+MENTIONS_A_SECOND = 3.5  # with cards and live messages, about the 300 posts a minute that Slack takes
+SILENCE_SECONDS = 3  # after which Ram gives up on a stalled model
+PATIENCE = 180  # seconds without progress, after which what is still wrong counts as a fault
+SLACK_METHODS = (
+    *("chat.postMessage", "chat.update", "chat.delete", "conversations.replies", "conversations.history"),
+    *("chat.startStream", "chat.appendStream", "chat.stopStream", "agents.sessions.setStatus"),
+    "files.completeUploadExternal",
+)
+
+
+class Havoc:
+    def __init__(self, ram, crowd, seed):
+        self.done = Counter()
+        self._ram, self._slack, self._crowd = ram, ram.slack, crowd
+        self._random, self._kills = Random(f"faults {seed}"), Random(f"kills {seed}")
+        self._transport = ram.slack.courier.transport
+        self._spoiled = set()
+
+    def begin(self):
+        self._ram.model.default, self._slack.courier.transport = self._respond, self
+        self._slack.faults.rate_limits = True
+        for method in SLACK_METHODS:
+            self._slack.fail(method, **self._sometimes("Extra 429s"))
+            self._slack.hang_up(method, **self._sometimes("Slack calls accepted, then cut off"))
+            self._slack.fail(
+                method, "fatal_error", status=500, **self._sometimes("Slack calls lost to a 500")
+            )
+
+    async def mention(self, count, seconds):
+        for number in range(count):
+            self._slack.workspace.agent_features = number >= count // 2
+            self._slack.events.mention_first = self._random.random() < 0.5
+            sent = self._crowd.mention()
+            if self._happens("Mentions delivered twice", 0.2):
+                asyncio.get_running_loop().call_later(self._random.uniform(0, 5), self._slack.redeliver, sent)
+            if self._happens("Sockets dropped", 0.02):
+                await self._slack.socket.disconnect()
+            if self._happens("Sockets gone silent", 0.003):
+                self._slack.socket.go_silent()
+            await asyncio.sleep(seconds / count)
+
+    async def kill(self, count, seconds):
+        began = time.monotonic()
+        for moment in sorted(self._kills.uniform(0, seconds) for _ in range(count)):
+            await asyncio.sleep(max(self._kills.random(), began + moment - time.monotonic()))
+            process = self._kills.choice(self._ram.processes)
+            await process.kill()
+            self.done["`kill -9`"] += 1
+            await process.start()
+
+    async def attempt(self, delivery):
+        """As Slack's transport, lets later events overtake this one."""
+        if self._happens("Events held back", 0.1):
+            await asyncio.sleep(self._random.uniform(0, 2))
+        return await self._transport.attempt(delivery)
+
+    def _respond(self, request):
+        """Only a request's first try is spoiled: a model that stays down rightly fails the run."""
+        reply, first_try = self._crowd.respond(request), request.text not in self._spoiled
+        self._spoiled.add(request.text)
+        if first_try and self._happens("Model streams broken", 0.05):
+            return replace(reply, text=reply.chunks[:2], broken=True)
+        if first_try and self._happens("Model streams stalled", 0.03):
+            return replace(reply, text=[*reply.chunks[:2], asyncio.Event()])
+        return reply
+
+    def _sometimes(self, name):
+        return {"times": math.inf, "when": lambda _: self._happens(name, 0.02)}
+
+    def _happens(self, name, odds):
+        if happens := self._random.random() < odds:
+            self.done[name] += 1
+        return happens
+
+
+async def settled(ram, crowd):
+    """What is wrong once Ram has finished, or has stopped making progress."""
+    fewest, deadline = math.inf, math.inf
+    while True:
+        await asyncio.sleep(1)
+        problems = audit(ram, crowd)
+        if (count := sum(map(len, problems.values()))) < fewest:
+            fewest, deadline = count, time.monotonic() + max(40, PATIENCE / ram.slack.clock.speed)
+        if not (count or ram.slack.courier.pending) or time.monotonic() > deadline:
+            return problems
+
+
+async def fault_run(mentions, kills, seed=0, replicas=1, speed=1, **options):
+    """Returns what was done to Ram, and by name the lists of what is wrong at the end."""
+    async with rig(**options) as ram:
+        ram.slack.clock.speed = speed
+        ram.write("models.json", {"models": {ram.model.name: {"silence_seconds": SILENCE_SECONDS}}})
+        for _ in range(replicas):
+            await ram.spawn(CONFIG)
+        crowd = Crowd(ram.slack, Random(seed), channels=20)
+        havoc, seconds, began = Havoc(ram, crowd, seed), mentions / MENTIONS_A_SECOND, time.monotonic()
+        havoc.begin()
+        cards = asyncio.create_task(crowd.answer_cards())
+        await asyncio.gather(havoc.mention(mentions, seconds), havoc.kill(kills, seconds))
+        problems = await settled(ram, crowd)
+        cards.cancel()
+        done = {f"Mentions: {kind}": n for kind, n in Counter(j.kind for j in crowd.jobs.values()).items()}
+        done["429s in all"] = sum(call.error == "ratelimited" for call in ram.slack.calls)
+        if options.get("keep"):
+            (ram.home.parent / "slack.log").write_text("".join(f"{call}\n" for call in ram.slack.calls))
+        return dict(sorted((done | havoc.done).items())) | {
+            "Seconds": round(time.monotonic() - began)
+        }, problems
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--mentions", type=int, default=2000)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--replicas", type=int, default=1, help="more than one needs --postgres")
+    parser.add_argument("--speed", type=float, default=1, help="of Slack's clock, which shortens its waits")
+    parser.add_argument("--keep", help="a new folder for Ram's home, its logs and Slack's")
+    done, problems = asyncio.run(fault_run(**vars(parser.parse_args())))
+    print_header("Fault run", "Count")
+    for name, count in done.items():
+        print_row(name, count)
+    for name, found in problems.items():
+        print_row(f"**{name}**", f"{len(found)}: {', '.join(found[:10])}" if found else 0)
+    sys.exit(any(problems.values()))
+
+
+if __name__ == "__main__":
+    main()
