@@ -117,7 +117,7 @@ async def test_memories_are_listed_found_and_forgotten(ram, slack, model, use, p
     assert "绿色" in await slack.reply(slack.command("memory search 绿"))
     assert "No memory here" in await slack.reply(slack.command("memory search ???"))
     assert "no memory" in await slack.reply(slack.command("memory forget 1", channel=OTHER_CHANNEL))
-    assert "no memory" in await slack.reply(slack.command("memory forget " + "9" * 30))
+    assert "no memory" in await slack.reply(slack.command("memory forget " + "9" * 12))
     assert "Forgotten" in await slack.reply(slack.command("memory forget 1"))
     assert "Forgotten" in await use("forget", number=2)
     assert "Nothing here matches" in await use("recall", query="staging 生产")

@@ -36,10 +36,11 @@ def commands(host: Host) -> list[Command]:
         rows = await host.db.read(matching_memories, place.channel, words)
         return lines(rows) or "No memory here has those words. `/ram memory` lists the newest."
 
+    async def forget_all(place: Place) -> str:
+        await check_owns_place(host, place, "clear a channel's memory")
+        return f"Forgotten: all {await host.db.write(memories.forget, place.channel):,} memories here."
+
     async def forget(place: Place, number: str) -> str:
-        if number.lower() == "all":
-            await check_owns_place(host, place, "clear a channel's memory")
-            return f"Forgotten: all {await host.db.write(memories.forget, place.channel):,} memories here."
         if not await host.db.write(memories.forget, place.channel, row_number(number)):
             raise Refusal("There is no memory with that number here. `/ram memory` lists them.")
         return "Forgotten."
@@ -47,5 +48,6 @@ def commands(host: Host) -> list[Command]:
     return [
         Command("memory", "List what I remember here", show),
         Command("memory search <words...>", "Find memories", search),
-        Command("memory forget <number>", "Forget one memory, or `all`", forget),
+        Command("memory forget <number>", "Forget one memory", forget),
+        Command("memory forget all", "Forget them all (admins; you in a DM)", forget_all),
     ]
