@@ -87,6 +87,15 @@ async def test_pull_request_shows_votes_threads_and_a_real_diff(ado, call):
     assert "big is too large" in whole and "not the whole diff" in whole
 
 
+async def test_file_with_thousands_of_scattered_changes_is_refused(ado, call):
+    repo = ado.add_repo("shop", {"data.csv": "".join(f"{n}\n" for n in range(20_000))})
+    repo.commit("fix", {"data.csv": "".join(f"{n},{n % 2 or ''}".rstrip(",") + "\n" for n in range(20_000))})
+
+    assert "too many changes" in await call(
+        "ado_pull_request", id=ado.add_pull(repo, "fix", "Data"), diff="/"
+    )
+
+
 async def test_builds_are_listed_across_pages_and_filtered(ado, call):
     for n in range(60):
         ado.add_build("CI" if n % 2 else "Deploy", "failed" if n == 7 else "succeeded")

@@ -53,7 +53,7 @@ async def test_command_takes_any_issue_outside_the_budget(desk, slack, model):
 
     for text, answer in [
         ("acme/other 1", "Triage is off for acme/other"),
-        ("acme/shop one", "Give the issue's number"),
+        ("acme/shop one", "triage <repo> <number>"),
         ("acme/shop 2", "is a pull request"),
         ("acme/shop 99", "404"),
         ("ACME/shop #1", "I am triaging acme/shop#1"),

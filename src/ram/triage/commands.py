@@ -1,7 +1,5 @@
 """`/ram triage`, and triage's line in `/ram status`."""
 
-import re
-
 from ram.agent.run import Place
 from ram.agent.tools import ToolError
 from ram.host import Host, Refusal
@@ -13,14 +11,12 @@ from ram.triage.tracker import Tracker
 
 
 async def take(desk: Desk, place: Place, repo: str, number: str) -> str:
-    if not (digits := re.fullmatch(r"#?([1-9][0-9]{0,9})", number)):
-        raise Refusal("Give the issue's number, as in `/ram triage acme/shop 12`.")
     try:
         tracker = desk.tracker(repo)
         # It posts in public, and may tell of a private repository.
         if place.channel != tracker.rules.channel and not (await desk.host.team.person(place.user)).admin:
             raise Refusal("Use this in the repository's triage channel, or ask an admin.")
-        return await _take(desk, tracker, place, int(digits[1]))
+        return await _take(desk, tracker, place, int(number.removeprefix("#")))
     except ToolError as error:
         raise Refusal(str(error)) from None
 

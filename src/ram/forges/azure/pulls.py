@@ -11,6 +11,7 @@ from ram.forges.forge import ForgeError
 
 FILE_BYTES = 300_000
 MAX_CHANGES = 2000
+MAX_EFFORT = 10_000_000
 VOTES = {10: "approved", 5: "approved with suggestions", -5: "waiting for the author", -10: "rejected"}
 
 
@@ -113,11 +114,18 @@ async def _diff(repository: AzureRepository, iteration: Json, changes: list[Json
             if error.status != 413:
                 raise
             return f"{path[1:]} is too large to compare."
-        if b"\0" in old + new:
-            return f"{path[1:]} is binary."
-        sides = (side.decode(errors="replace").splitlines() for side in (old, new))
-        lines = difflib.unified_diff(next(sides), next(sides), f"a{former}", f"b{path}", lineterm="")
-        return await asyncio.to_thread("\n".join, lines) or f"{path[1:]} has no changed line."
+        return await asyncio.to_thread(_compare, former, old, path, new)
 
     patches = await asyncio.gather(*map(patch, changes[: text.DIFF_FILES]))
     return text.diff(patches, len(changes))
+
+
+def _compare(former: str, old: bytes, path: str, new: bytes) -> str:
+    if b"\0" in old + new:
+        return f"{path[1:]} is binary."
+    before, after = (side.decode(errors="replace").splitlines() for side in (old, new))
+    # Comparing takes time in proportion to the lines times the changes, which can be many seconds.
+    if len(before) * len({*before} ^ {*after}) > MAX_EFFORT and {*before} & {*after}:
+        return f"{path[1:]} has too many changes to compare."
+    lines = difflib.unified_diff(before, after, f"a{former}", f"b{path}", lineterm="")
+    return "\n".join(lines) or f"{path[1:]} has no changed line."
