@@ -84,3 +84,16 @@ async def test_the_probe_gives_each_version_or_the_fix():
     found = await clis.probe(Coding(programs={"codex": PROGRAMS["codex"], "opencode": "/nowhere"}))
     assert found["codex"].title == "Codex 0.177.4"
     assert "not installed" in found["opencode"]
+
+
+async def test_codexs_edits_and_failed_commands_are_steps_in_the_trace(team, ram, coder):
+    await team.start()
+    patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: 价格.txt\n+9\n*** End Patch\nEND"
+    coder.script(runs(patch), runs("echo broken; exit 3"), "Done.")
+    sent = await team.change("")
+    await team.told(sent, "`价格.txt` +1")
+    steps = ram.rows("tool_call", parent_id=ram.rows("tool_call", name="code")[0].id)
+    assert [(step.name, step.label, step.status) for step in steps] == [
+        ("edit", "价格.txt", "ok"),
+        ("shell", "echo broken; exit 3", "error"),
+    ]

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ram.store import jobs  # noqa: F401  (so that `ram.rows` knows the table while Ram is another process)
 from tests.support import ADMIN, calls
 from tests.support.git_host import GIT_ENV, BareRepository
 from tests.support.github import GitHub

@@ -53,10 +53,8 @@ class Workspace:
 
     async def follow(self) -> None:
         """Take in what happened on the remote, or on another machine."""
-        if self.copy.work and not await self.mirror.commit(self.copy.work):
-            lost, self.copy.work = self.copy.work, ""
-        else:
-            lost = ""
+        if lost := bool(self.copy.work) and not await self.mirror.commit(self.copy.work):
+            self.copy.work, self.copy.conflicted = "", False
         await self.clone.tidy()
         present = self.clone.holds(self.copy)
         tip, news = await self._remote_tip()
@@ -64,22 +62,25 @@ class Workspace:
             await self.save(news)
             return
         if present:
-            await self.collect()
+            await self._gather()  # not saved: a stop before the rebuild must leave the state as it was
         else:
             await self.clone.save_patch()
             source = f"`{self.copy.branch if self.copy.pushed else self.copy.base}`"
             news += f" This thread's copy was not on this machine, so I rebuilt it from {source}."
-            news += " Its unpublished changes are not here; the diff above has them." * bool(lost)
+            news += " Its unpublished changes are not here; the diff above has them." * lost
         self.copy.tip = tip
         self.copy.conflicted |= not await self.clone.build(self.mirror, self.copy)
         await self.collect(news)
 
     async def collect(self, news: str = "") -> None:
+        await self._gather()
+        await self.save(news)
+
+    async def _gather(self) -> None:
         coding = self.config.coding
         author = {"user.name": coding.author_name, "user.email": coding.author_email}
         message = self.job.request.get("title") if self.copy.pushed else None
         self.copy.work = await self.clone.collect(self.mirror, self.copy, message or self.copy.title, author)
-        await self.save(news)
 
     async def mark_pushed(self) -> None:
         self.copy.tip, self.copy.work, self.copy.pushed = self.copy.head, "", True

@@ -1,0 +1,40 @@
+"""Two machines, each with its own disk, on one Postgres."""
+
+import shutil
+
+import pytest
+
+from tests.support.postgres import postgres_server, postgres_url
+
+__all__ = ["postgres_server", "postgres_url"]
+
+
+@pytest.fixture
+def database_url(postgres_url):
+    return postgres_url
+
+
+async def test_a_thread_keeps_to_its_machine_and_another_takes_over_when_that_dies(
+    team, ram, slack, tmp_path
+):
+    await team.start(spawn=True)
+    (first,) = ram.rows("node")
+    sent = await team.change("echo 1 > one.txt")
+    other = tmp_path / "other-home"
+    other.mkdir()
+    for name in ("config.json", "models.json"):
+        shutil.copy(ram.home / name, other)
+    await ram.spawn(ram_home=other)
+
+    await team.publish(sent, "I pushed")
+    await team.order("sleep 7006", sent, summary="")
+    await team.hanging("7006")
+    assert {job.node for job in ram.rows("code_job")} == {first.id}
+
+    await team.process.kill()
+    ram.sql("UPDATE node SET seen_at = 0 WHERE id = :id", id=first.id)
+    await team.told(sent, "I did not start it again")
+    again = await team.change("cp one.txt two.txt", sent)
+    await team.told(again, "I rebuilt it")
+    await team.publish(again, "I pushed")
+    assert team.remote.changes("main", team.branch) == [("A", "one.txt"), ("A", "two.txt")]
