@@ -2,7 +2,6 @@ import pytest
 
 from ram.slack.manifest import required_scopes
 from tests.support import calls
-from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.slack import WatchedSlack
 
 

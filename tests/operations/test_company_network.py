@@ -10,8 +10,7 @@ from unittest import mock
 import pytest
 
 from ram.config.settings import load_settings
-from ram.forges import Forges
-from ram.projects.mirror import Mirror
+from ram.projects.hub import hub_of
 from ram.projects.project import Project
 from tests.support import ADMIN, calls
 from tests.support.azure_devops import AzureDevOps
@@ -133,9 +132,10 @@ async def test_commands_uploads_and_github_work(services, ram, slack, model, git
 async def test_git_fetches(services, ram, github, tmp_path, monkeypatch):
     repository = github.add_repo("acme/shop")
     monkeypatch.chdir(tmp_path)
-    with mock.patch.dict(os.environ, ram.environment(**services)):
-        forge = Forges(load_settings(), contextlib.AsyncExitStack()).github("acme/shop")
-        mirror = Mirror(Project(name="shop", remote=forge.git_url), tmp_path / "mirror", forge)
+    with mock.patch.dict(os.environ):
+        load_settings()
+        host = await ram.start(**services)
+        mirror = hub_of(host).mirror(Project(name="shop", remote=far(repository.url)))
         assert await mirror.fetch("main") == repository.head("main")
 
 
