@@ -93,16 +93,18 @@ class BasicCommands:
 
     async def reset(self, place: Place) -> str:
         now = f"{time.time():.6f}"
-        if await self._has_history(place):
+        if place.conversation_id:  # also a thread between people that Ram has not read yet
             await self._forget_thread(place, read_until=now)
+        if await self._has_history(place):
             return "I will leave out all that was said in this thread so far."
         await self._remember(place, CONTEXT_FROM, now)
         return "For your new messages here, I will leave out all that was said so far."
 
     async def rebuild(self, place: Place) -> str:
         self._forget_channel(place.channel)
-        if await self._has_history(place):
+        if place.conversation_id:
             await self._forget_thread(place, read_until="")
+        if await self._has_history(place):
             return "I will read this thread from Slack again for the next question."
         await self._remember(place, CONTEXT_FROM, None)
         return "I will read the recent messages from Slack again for the next question."

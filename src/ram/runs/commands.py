@@ -12,6 +12,8 @@ from ram.logs import log
 from ram.store.database import UNAVAILABLE
 
 MAX_LENGTH = 4000
+SENTENCE_ENDS = ".!。！"
+_AS_CODE = re.compile(r"\A`+([^`]+)`+\Z")
 _QUOTED = re.compile(r"""\A(["`])([^"`]*)\1\Z""")
 
 
@@ -27,15 +29,19 @@ def _pattern(usage: str) -> re.Pattern[str]:
         value = r"(#?[0-9]{1,12})" if word == "<number>" else value
         part = rf"\s+{value if word[0] in '<[' else re.escape(word)}"
         parts.append(f"(?:{part})?" if word[0] == "[" else part)
-    return re.compile("".join(parts), re.IGNORECASE | re.DOTALL)
+    return re.compile("".join(parts) + f"[{SENTENCE_ENDS}]*", re.IGNORECASE | re.DOTALL)
+
+
+def bare(text: str) -> str:
+    """A command that is copied from one of Ram's messages is still formatted as code."""
+    return _AS_CODE.sub(r"\1", text.strip()).strip().removeprefix("/ram ").strip()
 
 
 def find(commands: Sequence[Command], text: str) -> tuple[Command, list[str]] | None:
     """The command that the whole text is, so that "help me with this" is none."""
-    text = text.strip().removeprefix("/ram ").strip()
-    if not text or len(text) > MAX_LENGTH:
+    if len(text) > MAX_LENGTH or not (text := bare(text)):
         return None
-    first = text.split(maxsplit=1)[0].lower()
+    first = text.split(maxsplit=1)[0].lower().rstrip(SENTENCE_ENDS)
     candidates = (command for command in commands if command.usage.startswith(first))
     # The most specific first: "memory forget all" is not "memory forget <id>".
     for command in sorted(candidates, key=lambda command: -len(_fixed_words(command))):
