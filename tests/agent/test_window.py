@@ -3,7 +3,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ram.agent.messages import Message, ToolCall
+from ram.agent.messages import Image, Message, ToolCall
 from ram.agent.window import MIN_CLIP, Window, cut, squeeze, tokens
 from ram.playground.model import history_error
 
@@ -42,3 +42,10 @@ def test_any_cut_of_any_history_keeps_the_root_and_valid_pairs(history, budget):
     assert sent[0].text == "root"
     assert history_error([on_the_wire(message) for message in sent]) is None
     assert tokens(sent) <= budget or max(len(message.text) for message in sent) <= MIN_CLIP + 50
+
+
+def test_a_question_stays_whole_when_its_images_have_to_go():
+    history = [Message("user", "why? " * 200, seq=1, images=(Image("sha", "image/png"),) * 4)]
+    (sent,) = squeeze(Window(1, 1), history, 1000).apply(history)
+    assert not sent.images
+    assert sent.text.startswith(history[0].text)

@@ -93,7 +93,10 @@ def squeeze(window: Window, history: Sequence[Message], budget: int) -> Window:
     """Shorten the longest texts, then drop the images, until the window fits or cannot shrink."""
     while tokens(messages := window.apply(history)) > budget:
         longest = window.clip or max(len(message.text) for message in messages)
-        if longest <= MIN_CLIP:
-            return replace(window, images_from=window.last + 1)
-        window = replace(window, clip=max(MIN_CLIP, longest * 3 // 4))
+        if longest > MIN_CLIP:
+            window = replace(window, clip=max(MIN_CLIP, longest * 3 // 4))
+        elif any(message.images for message in messages):
+            window = replace(window, images_from=window.last + 1, clip=0)  # the texts get their room
+        else:
+            break
     return window

@@ -32,7 +32,9 @@ class Fitter:
         recent = [m for m in history if m.seq >= self._first and m.role != "summary"]
         # Cut to a half, so that the new beginning of the prompt lasts for many turns.
         first = cut(recent, budget // 2)
-        if old := [m for m in recent if m.seq < first and not m.pinned and m.seq != question_seq]:
+        # The question stays in the prompt for this run alone, so the summary covers it too.
+        old = [m for m in recent if m.seq < first and not m.pinned]
+        if any(m.seq != question_seq for m in old):
             summary = Message(
                 "summary", await self._summarise(old, budget), outside=self._journal.holds_outside_text
             )
