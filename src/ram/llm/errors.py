@@ -50,7 +50,7 @@ SUMMARIES: dict[ErrorKind, tuple[str, str]] = {
     "throttled": ("is over its rate limit", "Try again in a minute."),
     "outage": ("is not working", "Try again soon. If it lasts, an admin should run `ram doctor`."),
     "timeout": ("took too long", "Try again, or ask for less at once."),
-    "refused": ("blocked this under its content rules", "Put it differently, in a new thread."),
+    "refused": ("blocked this under its content rules", "Say `context reset`, then put it differently."),
     "bad_request": ("refused the request", f"An admin should check the model's name and options in {FILE}."),
 }
 CHECK_ADDRESS = "An admin should check the model's name and the endpoint, which often ends in /v1."
