@@ -11,10 +11,12 @@ INVISIBLE = "\u200b"
 _PING = re.compile(
     r"<(?=!(?:channel|here|everyone|group|subteam\^\w+)[|>]|@[UW][A-Z0-9]+[|>])", re.IGNORECASE
 )
-_BARE_PING = re.compile(r"(`+)[^`\n]+\1(?!`)|(?<![A-Za-z0-9/])@(?=(?:channel|here|everyone)(?![A-Za-z0-9]))")
+_BARE_PING = re.compile(
+    r"(?<!`)(`++)[^`\n]++\1(?!`)|(?<![A-Za-z0-9/])@(?=(?:channel|here|everyone)(?![A-Za-z0-9]))"
+)
 _UNFINISHED = re.compile(r"(?:<[!@]?[\w^]{0,30}|@[a-z]{0,8})\Z", re.ASCII)
 _FENCE = re.compile(r"([ \t>]*)(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-_TABLE_RULE = re.compile(r"\s*\|?\s*:?-+:?\s*\|[\s|:-]*")
+_TABLE_RULE = re.compile(r"\s*+\|?\s*+:?-+:?\s*\|[\s|:-]*")
 _BLOCK = re.compile(r"#{1,6} |[-*_]{3,}\s*$")
 _BREAKS = (("。", "！", "？", ". ", "! ", "? "), ("；", "，", "、", " "))
 
