@@ -30,19 +30,20 @@ class Attachments:
         self._api = api
         self._slots = asyncio.Semaphore(AT_ONCE)
 
-    async def read(self, posts: Sequence[Post], reading: Reading) -> dict[str, Attached]:
-        """By the `ts` of each message that has files. The last message is the question."""
+    async def read(self, posts: Sequence[Post], reading: Reading, documents_in: int) -> dict[str, Attached]:
+        """By the `ts` of each message that has files. The last message is the question.
+
+        Files other than images are read in the last `documents_in` messages only.
+        """
         found: dict[str, Attached] = {}
         files = images = 0
-        for post in reversed(posts):
+        for age, post in enumerate(reversed(posts)):
             for file in post.files:
                 attached = found.setdefault(post.ts, Attached())
                 files, images = files + 1, images + _is_image(file)
+                too_old = (age and images > reading.policy.images) if _is_image(file) else age >= documents_in
                 try:
-                    too_many_images = (
-                        _is_image(file) and images > reading.policy.images and post is not posts[-1]
-                    )
-                    if files > MAX_FILES or too_many_images:
+                    if files > MAX_FILES or too_old:
                         raise Unreadable(
                             "only the most recent files are read; attach it again to ask about it"
                         )

@@ -37,6 +37,7 @@ class CatchUp:
         if not (heard := await db.read(state.get, state.SLACK, "heard")):
             heard = {"from": time.time(), "until": time.time()}  # on the first start nothing was missed
             self._gap.clear()
+            await db.write(state.put, state.SLACK, "heard", heard)
         while True:
             now = time.time()
             if self._gap.is_set():

@@ -16,6 +16,7 @@ from ram.slack.team import Team
 
 MAX_MESSAGES = 1000
 MAX_THREADS = 15
+OLDER_ROOTS = 200  # earlier messages that are checked for new replies
 MAX_CHARACTERS = 80_000
 MESSAGE_CHARACTERS = 2000
 
@@ -42,19 +43,22 @@ def channel_tool(api: Api, team: Team, reader: Reader) -> Tool:
 
 async def _history(api: Api, channel: str, oldest: float) -> tuple[list[Json], list[str]]:
     """Oldest first, with each thread's replies under its first message."""
-    roots, notes = {}, []
-    async for message in api.pages(
-        "conversations.history", "messages", channel=channel, oldest=f"{oldest:.6f}", limit=500
-    ):
-        roots[message["ts"]] = message
+    since, roots, notes, older = f"{oldest:017.6f}", {}, [], 0
+    async for message in api.pages("conversations.history", "messages", channel=channel, limit=500):
+        older += message["ts"] < since
+        if message.get("latest_reply", message["ts"]) >= since:
+            roots[message["ts"]] = message
         if len(roots) == MAX_MESSAGES:
             notes.append(f"[Only the latest {MAX_MESSAGES} messages were read.]")
+        if len(roots) == MAX_MESSAGES or older == OLDER_ROOTS:
             break
-    threaded = sorted(ts for ts, message in roots.items() if message.get("reply_count"))
+    threaded = [ts for ts, message in roots.items() if message.get("latest_reply")]
+    threaded.sort(key=lambda ts: roots[ts]["latest_reply"])
     if len(threaded) > MAX_THREADS:
         notes.append(f"[Only the replies in the latest {MAX_THREADS} of {len(threaded)} threads were read.]")
     found = {(ts, ts): message for ts, message in roots.items()}
     for ts in threaded[-MAX_THREADS:]:
-        async for reply in api.pages("conversations.replies", "messages", channel=channel, ts=ts, limit=1000):
+        query: Json = {"channel": channel, "ts": ts, "oldest": since, "limit": 1000}
+        async for reply in api.pages("conversations.replies", "messages", **query):
             found[ts, reply["ts"]] = reply
     return [found[key] for key in sorted(found)], notes

@@ -14,6 +14,7 @@ MAX_DEPTH = 12
 FILE_FIELDS = ("id", "name", "mimetype", "size", "url_private", "url_private_download", "is_external", "mode")
 PEOPLE = re.compile(r"<@([A-Z0-9]+)(?:\|[^<>]*)?>")
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_MARKUP = re.compile(r"[\W_]+")
 _SHOWN = ("title", "text", "fields", "elements", "accessory", "alt_text")
 
 
@@ -33,8 +34,10 @@ def parse(message: Json) -> Post:
     text, attachments = message.get("text") or "", message.get("attachments") or ()
     blocks = message.get("blocks") or ()
     # What a person types is in `text`, and again in a rich_text block. An app's `text` may be a mere summary.
-    shown = _lines(block for block in blocks if not (text and block.get("type") == "rich_text"))
-    parts = [text * (text not in shown), shown, *map(_attachment, attachments)]
+    typed = text and not message.get("bot_id")
+    shown = _lines(block for block in blocks if not (typed and block.get("type") == "rich_text"))
+    repeated = not typed and shown and _MARKUP.sub("", text) in _MARKUP.sub("", shown)
+    parts = ["" if repeated else text, shown, *map(_attachment, attachments)]
     files = [*(message.get("files") or ()), *(file for a in attachments for file in a.get("files") or ())]
     return Post(
         ts=message["ts"],

@@ -1,7 +1,6 @@
 """Builds what the model reads: the question, the thread before it, or the channel before that."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -64,7 +63,7 @@ class Reader:
         place, policy = reading.place, reading.policy
         since = float(place.state.get(CONTEXT_FROM, 0))
         if place.kind == "channel":
-            since = max(since, time.time() - 60 * policy.public_minutes)
+            since = max(since, float(question.ts) - 60 * policy.public_minutes)
         count, earlier, lines = policy.earlier_messages(place.kind), [], []
         try:
             if count:
@@ -72,7 +71,9 @@ class Reader:
                 earlier = [(post, answer) for post, answer in found if float(post.ts) > since]
         except SlackError as error:
             lines.append(f"[They could not be read: Slack answered {error.code}.]")
-        *context, asked = await self._messages([*(post for post, _ in earlier), question], reading, zone)
+        posts = [*(post for post, _ in earlier), question]
+        # Or each new message would download and parse the same old documents again.
+        *context, asked = await self._messages(posts, reading, zone, documents_in=NEARBY + 1)
         for n, (message, (_, answer)) in enumerate(zip(context, earlier, strict=True)):
             lines.append(
                 clipped(message.text, NEARBY_CHARACTERS if len(earlier) - n <= NEARBY else EARLIER_CHARACTERS)
@@ -112,9 +113,11 @@ class Reader:
         pinned = [replace(message, pinned=True) for message in messages[: len(root)]]
         return [*pinned, *(Message("user", gap) for gap in gaps), *messages[len(root) :]]
 
-    async def _messages(self, posts: Sequence[Post], reading: Reading, zone: ZoneInfo) -> list[Message]:
+    async def _messages(
+        self, posts: Sequence[Post], reading: Reading, zone: ZoneInfo, documents_in: int | None = None
+    ) -> list[Message]:
         await self._learn_names(posts)
-        attached = await self._attachments.read(posts, reading)
+        attached = await self._attachments.read(posts, reading, documents_in or len(posts))
         messages = []
         for post in posts:
             files = attached.get(post.ts) or Attached()

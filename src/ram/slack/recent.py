@@ -8,6 +8,7 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from ram.agent.window import clipped
 from ram.slack.api import Api
 from ram.slack.posts import SPOKEN, Post, parse
 from ram.store import threads
@@ -66,7 +67,7 @@ class Recent:
 
     def saw_answer(self, channel: str, thread_ts: str, text: str) -> None:
         if (feed := self._feeds.get((channel, ""))) and thread_ts in feed.posts:
-            feed.answers[thread_ts] = text[:ANSWER_CHARACTERS]
+            feed.answers[thread_ts] = clipped(text, ANSWER_CHARACTERS)  # "continue" needs its end
 
     def find(self, channel: str, thread_ts: str, ts: str) -> Post | None:
         feed = self._feeds.get((channel, "" if thread_ts == ts else thread_ts))
@@ -124,7 +125,7 @@ class Recent:
             if not cursor or len(feed.posts) > min(count, FEED_POSTS - 1):
                 break
         answers = await self._db.read(threads.last_answers, channel, list(feed.posts))
-        feed.answers = {ts: text[:ANSWER_CHARACTERS] for ts, text in answers.items()} | feed.answers
+        feed.answers = {ts: clipped(text, ANSWER_CHARACTERS) for ts, text in answers.items()} | feed.answers
         feed.complete_after = BEGINNING
 
     def _feed(self, channel: str, thread_ts: str = "") -> _Feed:
