@@ -29,14 +29,3 @@ def able_model(model):
     """Passes the checks of `ram doctor`."""
     model.default = lambda request: calls("ping") if request.tools == ["ping"] else "Green"
     return model
-
-
-@pytest.fixture
-def database():
-    """For both: `@pytest.mark.parametrize("database", ["sqlite", "postgres"])`."""
-    return "sqlite"
-
-
-@pytest.fixture
-def database_url(request, database, database_url):
-    return request.getfixturevalue("postgres_url") if database == "postgres" else database_url

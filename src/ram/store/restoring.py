@@ -9,10 +9,10 @@ from sqlalchemy.exc import DBAPIError
 from ram.config import ConfigError
 from ram.store import driving, inbox, jobs, migrations, outbox, runs, state
 from ram.store.database import connect
+from ram.store.nodes import DEAD_SECONDS
 from ram.store.opening import exclusively
 from ram.store.tables import conversation
 
-SILENT_SECONDS = 10
 NOTICE = "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."
 
 
@@ -22,7 +22,7 @@ def alone(url: str) -> Iterator[None]:
     if not url.startswith("sqlite"):
         # Without the table, nobody uses it; any other trouble shows when the copy is loaded.
         with _engine(url) as engine, suppress(DBAPIError), engine.connect() as conn:
-            if jobs.live_nodes(conn, SILENT_SECONDS):
+            if jobs.live_nodes(conn, DEAD_SECONDS):
                 raise ConfigError("A Ram is using this database. Stop it, on every machine, first.")
     with exclusively(url):
         yield
