@@ -20,6 +20,7 @@ from ram.slack.posting import QUIET, Target
 from ram.slack.stream import APPEND, START, STATUS, Stream, set_status
 
 SETTLE_SECONDS = 0.3  # a quicker run shows its text and nothing else
+LULL_SECONDS, MAX_LULLS = 0.003, 5
 BUTTON_SECONDS = 2.0  # a run without tools gets its Stop button this late
 APPEND_PAUSE, FIRST_EDIT_PAUSE, EDIT_PAUSE, RETRY_PAUSE = 0.5, 0.75, 3.0, 1.0
 IN_FLIGHT_SECONDS = 1.0  # how long the answer lets an edit finish before it goes out by itself
@@ -69,7 +70,10 @@ class Live:
         self._pieces.append(text)
         if self._shows_text and not self._text_is_new:
             self._text_is_new = True
-            self._draw_by(self._rested_at if self._text_was_shown else 0)
+            if self._text_was_shown:
+                self._draw_by(self._rested_at)
+            else:
+                self._loop.call_later(LULL_SECONDS, self._draw_at_lull, len(self._pieces), MAX_LULLS)
 
     def attempt_failed(self) -> None:
         del self._pieces[self._turn_start :]
@@ -135,6 +139,13 @@ class Live:
         if moment < self._due_at:
             self._due_at = moment
             self._set_timer()
+
+    def _draw_at_lull(self, pieces: int, patience: int) -> None:
+        """Words that come in one rush are shown together. If they are the whole answer, it is posted just once."""
+        if patience and len(self._pieces) > pieces:
+            self._loop.call_later(LULL_SECONDS, self._draw_at_lull, len(self._pieces), patience - 1)
+        else:
+            self._draw_by(0)
 
     def _set_timer(self) -> None:
         if self._timer:
