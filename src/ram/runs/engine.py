@@ -1,7 +1,6 @@
 """The drives of this process. A wake is only a hint: the rows are the truth, and a sweep reads them."""
 
 import asyncio
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ram.host import Host
@@ -18,6 +17,7 @@ RETRY_SECONDS = (1, 2, 5, 15, 60)
 
 @dataclass
 class Driving:
+    claim: driving.Claim | None  # not yet acted on
     task: asyncio.Task[None] = field(init=False)
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     drive: Drive | None = None
@@ -31,18 +31,21 @@ class Engine:
         self._surface = surface
         self._closing = False
 
-    def wake(self, conversation_ids: Iterable[int]) -> None:
-        for conversation_id in conversation_ids:
-            if conversation_id in self.driving:
-                self.driving[conversation_id].woken.set()
-            elif not self._closing:
-                entry = self.driving[conversation_id] = Driving()
-                entry.task = asyncio.create_task(self._keep_driving(conversation_id, entry))
+    def wake(self, conversation_id: int, claim: driving.Claim | None = None) -> None:
+        """With a `claim`, the transaction that brought the work has already taken the conversation."""
+        if entry := self.driving.get(conversation_id):
+            entry.claim = claim or entry.claim
+            entry.woken.set()
+        elif not self._closing:
+            entry = self.driving[conversation_id] = Driving(claim)
+            entry.task = asyncio.create_task(self._keep_driving(conversation_id, entry))
 
     async def sweep(self) -> None:
-        """Finds what no wake announces: work from before a restart, and questions that expire."""
+        """Finds what no wake announces: work that a dead process left, and questions that expire."""
         while True:
-            self.wake([found for found in await self._host.db.read(driving.due) if found not in self.driving])
+            for conversation_id in await self._host.db.read(driving.due):
+                if conversation_id not in self.driving:
+                    self.wake(conversation_id)
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def close(self) -> None:
@@ -76,14 +79,18 @@ class Engine:
                     await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
                     failures += 1
                 else:
-                    if not entry.woken.is_set():  # or something came in just as it let go
+                    if not (entry.woken.is_set() or entry.claim):  # or something came in just as it let go
                         return
         finally:
             del self.driving[conversation_id]
 
     async def _drive(self, conversation_id: int, entry: Driving) -> None:
-        entry.woken.clear()
-        if claimed := await self._host.db.write(driving.claim, conversation_id, self._host.node_id):
-            lease, work = claimed
+        if not (claim := entry.claim):
+            entry.woken.clear()
+            claim = await self._host.db.write(driving.claim, conversation_id, self._host.node_id)
+        if claim:
+            lease, work = claim
+            if entry.claim and entry.claim[0].epoch <= lease.epoch:
+                entry.claim = None
             entry.drive = Drive(self._host, self._surface, self.gate, lease, work, entry.woken)
             await entry.drive.run(work)

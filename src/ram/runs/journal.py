@@ -7,10 +7,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ram.agent.messages import Message
 from ram.secrets import clean, clean_json
-from ram.store import trace
+from ram.store import runs, trace
 from ram.store.database import Connection, Database, Operation
 from ram.store.driving import Lease
-from ram.store.runs import Loaded
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -19,7 +18,7 @@ T = TypeVar("T")
 class Journal:
     """Writes gather until the next commit, so that one step costs one transaction."""
 
-    def __init__(self, db: Database, lease: Lease, loaded: Loaded) -> None:
+    def __init__(self, db: Database, lease: Lease, loaded: runs.Loaded) -> None:
         self.history = loaded.history
         self.run_id = loaded.run.id
         self.last_seq: int = loaded.conversation.last_seq
@@ -29,6 +28,7 @@ class Journal:
         self._messages: list[Message] = []
         self._operations: list[Operation] = []
         self._columns: dict[str, Any] = {}
+        self._run_columns: dict[str, Any] = {}
         self._last_write: asyncio.Task[Any] | None = None
 
     def add(self, message: Message) -> Message:
@@ -51,6 +51,9 @@ class Journal:
     def set_conversation(self, **columns: Any) -> None:
         self._columns |= columns
 
+    def set_run(self, **columns: Any) -> None:
+        self._run_columns |= columns
+
     def record(
         self, operation: Callable[Concatenate[Connection, P], object], /, *args: P.args, **kwargs: P.kwargs
     ) -> None:
@@ -66,17 +69,15 @@ class Journal:
 
     def flush(self) -> asyncio.Task[Any]:
         """If this write fails, so does every later one: the history must have no gap."""
-        previous, messages, operations, columns = (
-            self._last_write,
-            self._messages,
-            self._operations,
-            self._columns,
-        )
-        self._messages, self._operations, self._columns = [], [], {}
+        previous, messages, operations = self._last_write, self._messages, self._operations
+        columns, run_columns = self._columns, self._run_columns
+        self._messages, self._operations, self._columns, self._run_columns = [], [], {}, {}
 
         def apply(conn: Connection) -> Any:
             if messages:
                 trace.add_messages(conn, self._lease.conversation_id, self.run_id, messages)
+            if run_columns:
+                runs.change(conn, self.run_id, **run_columns)
             results = [operation(conn) for operation in operations]
             return results[-1] if results else None
 

@@ -161,6 +161,4 @@ class DurableSteps:
         }
         if window:
             context |= {"first": window.first, "last": window.last, "summary": window.summary}
-        self._journal.record(
-            runs.change, self._run.id, context=context, agent=self._plan.agent, model=self._model.name
-        )
+        self._journal.set_run(context=context, agent=self._plan.agent, model=self._model.name)

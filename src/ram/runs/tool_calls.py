@@ -72,7 +72,7 @@ class ToolRunner:
             await self._journal.commit(trace.set_tool_call, step.id, "running")
             return step
         step = self._steps[asked_seq, call.id] = _Step(0, call.name, call.arguments, "running")
-        self._journal.record(runs.change, self._run.id, tool_calls=len(self._steps))
+        self._journal.set_run(tool_calls=len(self._steps))
         columns = {"asked_seq": asked_seq, "call_id": call.id, "label": _label(call)}
         step.id = await self._journal.commit(
             trace.begin_tool_call, self._run.id, call.name, call.arguments, **columns

@@ -4,7 +4,7 @@ import asyncio
 import queue
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -16,7 +16,8 @@ from sqlalchemy import Engine, create_engine, event, exc, make_url
 P = ParamSpec("P")
 T = TypeVar("T")
 Operation = Callable[[Connection], Any]
-Outcome = tuple[Any, set[int]]  # what an operation returned, and the conversations that it woke
+AfterCommit = Callable[[], None]
+Outcome = tuple[Any, list[AfterCommit]]  # what an operation returned, and the wakes that it caused
 
 # A full disk, a lock or a lost connection: the same work may succeed later.
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
@@ -30,7 +31,8 @@ LOCK_WAIT_SECONDS = 2  # below Slack's 3 s, so that a locked database refuses an
 def connect(url: str, *, read_only: bool = False) -> Engine:
     options: dict[str, Any] = {
         "json_serializer": lambda value: orjson.dumps(value).decode(),
-        "json_deserializer": orjson.loads,
+        # SQLite hands back a JSON value that is just a number as a number.
+        "json_deserializer": lambda value: value if isinstance(value, int | float) else orjson.loads(value),
         "hide_parameters": True,  # errors are logged, and parameters hold people's messages
     }
     if url.startswith("sqlite"):
@@ -77,8 +79,8 @@ class Database:
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         self.engine = connect(url, read_only=read_only)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        self.before_commit: Callable[[Connection, Iterable[int]], None] = lambda _conn, _woken: None
-        self.after_commit: Callable[[Iterable[int]], None] = lambda _woken: None
+        # The dispatcher. It runs in the waking transaction, and its result on the loop after the commit.
+        self.on_wake: Callable[[Connection, int], AfterCommit] = lambda _conn, _conversation_id: lambda: None
         self._pool = ThreadPoolExecutor(READERS if self.is_sqlite else POSTGRES_THREADS, "database")
         self._writer = _GroupCommit(self.engine, self._apply) if self.is_sqlite and not read_only else None
 
@@ -125,12 +127,12 @@ class Database:
     def _apply(self, conn: Connection, operation: Operation) -> Outcome:
         woken = conn.info["woken"] = set()
         value = operation(conn)
-        self.before_commit(conn, woken)
-        return value, woken
+        return value, [self.on_wake(conn, conversation_id) for conversation_id in sorted(woken)]
 
     def _settle(self, result: asyncio.Future[Any], outcome: Outcome | BaseException) -> None:
         if not isinstance(outcome, BaseException):
-            self.after_commit(outcome[1])
+            for after_commit in outcome[1]:
+                after_commit()
         if result.cancelled():
             return
         if isinstance(outcome, BaseException):

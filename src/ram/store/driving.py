@@ -17,6 +17,11 @@ QUEUED_NOTICE = "I am waiting for a decision above, and will read this after it.
 _lock = select(conversation).where(conversation.c.id == bindparam("target")).with_for_update(key_share=True)
 _set = update(conversation).where(conversation.c.id == bindparam("target"))
 _set_if_held = _set.where(conversation.c.epoch == bindparam("held"))
+_take_idle = (
+    _set.where(conversation.c.driver.is_(None))
+    .values(epoch=conversation.c.epoch + 1, driver=bindparam("node"))
+    .returning(conversation)
+)
 _due = (
     select(conversation.c.id)
     .outerjoin(node, node.c.id == conversation.c.driver)
@@ -55,19 +60,28 @@ class Work:
     released: bool = False
 
 
-def claim(conn: Connection, conversation_id: int, node_id: str) -> tuple[Lease, Work] | None:
+Claim = tuple[Lease, Work]
+
+
+def claim_if_idle(conn: Connection, conversation_id: int, node_id: str) -> Claim | None:
+    if not (where := conn.execute(_take_idle, {"target": conversation_id, "node": node_id}).first()):
+        return None
+    return Lease(where.id, where.epoch), _next(conn, where, may_run=True, may_release=True)
+
+
+def claim(conn: Connection, conversation_id: int, node_id: str) -> Claim | None:
     """Take the conversation, from a dead driver if need be. None if a living one has it, or it is gone."""
     where = conn.execute(_lock, {"target": conversation_id}).first()
-    if not where or (where.driver not in (None, node_id) and nodes.is_alive(conn, where.driver)):
+    if not (where and where.driver):
+        return claim_if_idle(conn, conversation_id, node_id)
+    if where.driver != node_id and nodes.is_alive(conn, where.driver):
         return None
-    lease = Lease(where.id, where.epoch + 1)
-    conn.execute(_set, {"target": where.id, "epoch": lease.epoch, "driver": node_id})
-    last = runs.latest(conn, where.id) if where.driver else None
-    work = _next(conn, where, may_run=True, may_release=not where.driver)
-    if where.driver:
-        times = [message.created_at for message in work.outgoing]
-        work.interrupted_at = min([*times, last.started_at if last else where.updated_at])
-    return lease, work
+    conn.execute(_set, {"target": where.id, "epoch": where.epoch + 1, "driver": node_id})
+    last = runs.latest(conn, where.id)
+    work = _next(conn, where, may_run=True, may_release=False)
+    times = [message.created_at for message in work.outgoing]
+    work.interrupted_at = min([*times, last.started_at if last else where.updated_at])
+    return Lease(where.id, where.epoch + 1), work
 
 
 def look(conn: Connection, lease: Lease, *, may_run: bool, may_release: bool) -> Work:

@@ -4,7 +4,7 @@ A job only says "wake this conversation" and ends at once. It holds no lock: who
 conversation is decided by its row, so a job that is lost, late or run twice does no harm.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import procrastinate
@@ -20,7 +20,7 @@ SUPABASE_TRANSACTION_PORT = 6543
 
 
 class JobQueue:
-    def __init__(self, url: str, wake: Callable[[Iterable[int]], None]) -> None:
+    def __init__(self, url: str, wake: Callable[[int], None]) -> None:
         address = make_url(url).set(drivername="postgresql")
         if address.port == SUPABASE_TRANSACTION_PORT and "supabase" in (address.host or ""):
             raise ConfigError(
@@ -38,12 +38,11 @@ class JobQueue:
 
         @self._worker.task(name=TASK)
         async def wake_conversation(conversation_id: int) -> None:
-            wake([conversation_id])
+            wake(conversation_id)
 
-    def defer(self, conn: Connection, conversation_ids: Iterable[int]) -> None:
-        for conversation_id in conversation_ids:
-            job = self._sender.configure_task(TASK, connection=conn.connection.driver_connection)
-            job.defer(conversation_id=conversation_id)
+    def defer(self, conn: Connection, conversation_id: int) -> None:
+        job = self._sender.configure_task(TASK, connection=conn.connection.driver_connection)
+        job.defer(conversation_id=conversation_id)
 
     async def work(self) -> None:
         async with self._worker.open_async():
