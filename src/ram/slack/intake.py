@@ -105,7 +105,7 @@ class Intake:
         self._team.learn_channel_name(channel)
 
     def _as_command(self, new: inbox.Event, post: Post, name: str) -> inbox.Event:
-        if new.text.lower().rstrip(".!。！") in STOP_WORDS:
+        if commands.bare(new.text).lower().rstrip(commands.SENTENCE_ENDS) in STOP_WORDS:
             in_thread = post.thread_ts not in ("", post.ts)
             return replace(new, kind="stop" if in_thread else "command", text="stop", data={"name": name})
         return replace(new, kind="command", data={}) if commands.find(self._host.commands, new.text) else new

@@ -98,6 +98,11 @@ class Live:
 
     # How it ends.
 
+    def take_text(self) -> str:
+        """For a message that keeps it. A second call gives nothing."""
+        text, self._pieces, self._turn_start = self.text, [], 0
+        return text.strip()
+
     async def become(self, draft: Draft) -> str | None:
         """Turn the live message into this one. None if it has to be posted anew."""
         self._close()

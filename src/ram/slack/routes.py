@@ -11,6 +11,7 @@ MAX_BODY_BYTES = 4 * 2**20
 ROUTES = {"events": "Events API", "commands": "Slash commands", "interactions": "Button clicks"}
 REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The signature is missing, wrong or too old"},
+    404: {"description": "Ram has no use for this kind of request"},
     413: {"description": "The body is larger than 4 MB"},
     500: {"description": "Nothing was stored, so Slack should send it again"},
 }

@@ -151,8 +151,8 @@ class ThreadView:
 
     async def _ask(self, message: Outgoing) -> list[Post]:
         """A card is always a new message, as an edit would notify nobody."""
-        if self._live and (text := markdown.defuse(self._live.text.strip())):
-            await self._live.become(Draft(f"{message.marker}.before", markdown.split(text)[-1]))
+        if self._live and (text := self._live.take_text()):
+            await self._text(replace(message, marker=f"{message.marker}.before", text=text))
         self._status, team = "suspended", self._slack.team
         if message.data["asker"]:
             return [await self._post(blocks.card(message), message)]

@@ -25,6 +25,9 @@ def message(conn: Connection, thread: inbox.Thread, new: inbox.Event, is_admin: 
         if reply and means_it and asks.may_answer(row, new.user_id, is_admin):
             inbox.make_due(conn, row.conversation_id)  # takes the lock, so one copy of the event wins
             if not inbox.is_known(conn, new) and asks.answer(conn, row, reply, new.user_id):
+                post = new.data.get("post") or {}
+                if not new.text or post.get("files") or post.get("quotes"):
+                    break  # there is more to read than its text, so it also joins the run
                 inbox.record(
                     conn,
                     new,

@@ -86,7 +86,7 @@ def read_reply(row: Row[Any], text: str, ts: str) -> str | None:
         return None
     word = text.strip(" .!。！").casefold()
     named: str | None = next((option for option in row.options if option.casefold() == word), None)
-    return named or (text or None if row.kind == "question" else TYPED.get(word))
+    return named or (text or "(see the next message)" if row.kind == "question" else TYPED.get(word))
 
 
 def answer(conn: Connection, row: Row[Any], text: str, user_id: str) -> bool:

@@ -141,9 +141,10 @@ def _review_asks(
 def stop(
     conn: Connection, where: Row[Any], order: inbox.Stored, ending: runs.Ending, stopped_jobs: bool
 ) -> None:
-    """End the unfinished run, and drop the messages that were waiting behind it."""
+    """End the unfinished run, and drop the messages waiting behind it, except other people's."""
     last = runs.latest(conn, where.id)
     earlier = [e for e in inbox.pending(conn, where.id) if e.kind == "message" and e.id < order.id]
+    earlier = [e for e in earlier if e.user_id in (order.user_id, last and last.user_id)]
     for event in earlier:
         inbox.decide(conn, event.id, "stopped", reason="stopped before its run began")
     if last and last.status in runs.UNFINISHED:
