@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.slack.test_context import images_in, picture
 from tests.support import COLLEAGUE, Reply, calls
 
 
@@ -103,3 +104,26 @@ async def test_a_question_outlasts_its_run_in_the_summary(ram, slack, model):
     await ram.start({"bash_allowlist": ["seq"]})
     await slack.answer(slack.mention("count for me", thread=slack.say("root", silent=True)))
     assert any("count for me" in request.text for request in model.requests if not request.tools)
+
+
+async def test_a_recent_picture_is_downloaded_once(ram, slack, model):
+    await ram.start()
+    await slack.answer(slack.dm("look", files=[slack.files.add("chart.png", picture(), "image/png")]))
+    await slack.answer(slack.dm("what colour is that picture?"))
+    assert [images_in(request) for request in model.requests] == [1, 1]
+    assert len(slack.files.downloads) == 1
+
+
+async def test_slow_large_files_hold_up_no_small_one(ram, slack, model):
+    await ram.start({"context": {"public_messages": 0}})
+    holds = [slack.hold("files.info") for _ in range(2)]
+    for _ in holds:
+        stub = {"id": slack.files.add("big.log", b"large")["id"], "size": 20 * 2**20}
+        slack.mention("read", files=[stub])
+    for hold in holds:
+        await hold.reached.wait()
+    await slack.answer(slack.dm("read", files=[slack.files.add("note.txt", b"small")]))
+    assert len(model.requests) == 1
+    for hold in holds:
+        hold.hold.set()
+    await ram.idle()

@@ -16,7 +16,9 @@ from ram.slack.posts import Post
 
 MAX_FILES = 10  # for one question, the newest first
 MAX_CHARACTERS = 60_000  # of one file
-AT_ONCE = 2  # downloads across all threads, which bounds their memory
+# Downloads across all threads, which bounds their memory. Small files do not queue behind large ones.
+LARGE_BYTES, LARGE_AT_ONCE, SMALL_AT_ONCE = 4 * 2**20, 2, 4
+KEPT_IMAGES = 8  # each new message of a channel shows the same recent ones again
 
 
 @dataclass
@@ -28,7 +30,8 @@ class Attached:
 class Attachments:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._large, self._small = asyncio.Semaphore(LARGE_AT_ONCE), asyncio.Semaphore(SMALL_AT_ONCE)
+        self._images: dict[str, Image] = {}  # by file id, oldest first
 
     async def read(self, posts: Sequence[Post], reading: Reading, documents_in: int) -> dict[str, Attached]:
         """By the `ts` of each message that has files. The last message is the question.
@@ -55,21 +58,26 @@ class Attachments:
     async def _read_one(self, file: Json, attached: Attached, reading: Reading) -> None:
         if _is_image(file) and not reading.sees_images:
             raise Unreadable("this model does not take images")
-        async with self._slots:
-            file, content = await download(self._api, file)
-            if _is_image(file):
-                attached.images.append(await read_image(content))
-                attached.texts.append(f"[Image: {_name(file)}]")
-                return
-            text = await read_document(content, file.get("mimetype") or "", _name(file))
-            rest = ""
-            if len(text) > MAX_CHARACTERS:
-                name = re.sub(r"[^\w.-]", "_", f"{file.get('id')}-{_name(file)[-60:]}.txt")
-                await asyncio.to_thread(_save, reading.workspace / name, text)
-                rest = f"; it is too long to show whole, and its full text is in the workspace as {name}"
-            attached.texts.append(
-                f"[File: {_name(file)}{rest}]\n{clipped(text, MAX_CHARACTERS)}\n[End of file]"
-            )
+        if not (image := self._images.get(file.get("id", ""))):
+            async with self._small if file.get("size", LARGE_BYTES) < LARGE_BYTES else self._large:
+                file, content = await download(self._api, file)
+                if not _is_image(file):
+                    attached.texts.append(await _document(file, content, reading.workspace))
+                    return
+                image = self._images[file["id"]] = await read_image(content)
+            if len(self._images) > KEPT_IMAGES:
+                del self._images[next(iter(self._images))]
+        attached.images.append(image)
+        attached.texts.append(f"[Image: {_name(file)}]")
+
+
+async def _document(file: Json, content: bytes, workspace: Path) -> str:
+    text, rest = await read_document(content, file.get("mimetype") or "", _name(file)), ""
+    if len(text) > MAX_CHARACTERS:
+        name = re.sub(r"[^\w.-]", "_", f"{file.get('id')}-{_name(file)[-60:]}.txt")
+        await asyncio.to_thread(_save, workspace / name, text)
+        rest = f"; it is too long to show whole, and its full text is in the workspace as {name}"
+    return f"[File: {_name(file)}{rest}]\n{clipped(text, MAX_CHARACTERS)}\n[End of file]"
 
 
 def _name(file: Json) -> str:
