@@ -7,12 +7,16 @@ import hmac
 from fastapi import APIRouter, HTTPException, Request
 
 MAX_BYTES = 25 * 2**20  # GitHub sends no more
+REFUSALS: dict[int | str, dict[str, str]] = {
+    401: {"description": "The signature is missing or wrong"},
+    413: {"description": "The body is larger than 25 MiB"},
+}
 
 
 def router(secret: str, news: asyncio.Event) -> APIRouter:
     routes = APIRouter()
 
-    @routes.post("/api/github/webhook", status_code=202, tags=["GitHub"])
+    @routes.post("/api/github/webhook", status_code=202, tags=["GitHub"], responses=REFUSALS)
     async def github_webhook(request: Request) -> dict[str, bool]:
         """Takes GitHub's deliveries, signed with GITHUB_WEBHOOK_SECRET."""
         digest, size = hmac.new(secret.encode(), digestmod=hashlib.sha256), 0
