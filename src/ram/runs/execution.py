@@ -57,7 +57,8 @@ class Execution:
                     self._host, self._surface, progress, self._journal, self._loaded, plan
                 )
                 await steps.begin(self._loaded.cause)
-                return Ending("answered", await run_agent(steps, steps.toolbox), steps.notes)
+                text = await run_agent(steps, steps.toolbox)
+                return Ending("answered", text, steps.notes, outside=self._journal.holds_outside_text)
         except TimeoutError:
             if deadline.expired():
                 raise LimitReached(

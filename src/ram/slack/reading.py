@@ -79,16 +79,15 @@ class Reader:
                 clipped(message.text, NEARBY_CHARACTERS if len(earlier) - n <= NEARBY else EARLIER_CHARACTERS)
             )
             if answer:
-                lines.append(f"[Ram, in its thread] {answer}")
+                lines.append(f"[Ram, in its thread] {answer.text}")
         asked = replace(asked, pinned=True)
         if not lines:
             return [asked]
         text = "\n".join(("Earlier messages here, for context only:", *lines))
         images = tuple(image for message in context for image in message.images)
-        outside, composed = (
-            any(m.outside for m in context),
-            any(m.composed for m in context) or any(a for _, a in earlier),
-        )
+        answers = [answer for _, answer in earlier if answer]
+        outside = any(m.outside for m in (*context, *answers))
+        composed = bool(answers) or any(m.composed for m in context)
         return [Message("user", text, images=images, outside=outside, composed=composed), asked]
 
     async def _after_thread(

@@ -8,11 +8,13 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from ram.agent.messages import Json, Message
 from ram.agent.window import clipped
 from ram.slack.api import Api
 from ram.slack.posts import SPOKEN, Post, parse
 from ram.store import threads
 from ram.store.database import Database
+from ram.store.outbox import Outgoing
 
 MAX_FEEDS = 1000
 FEED_POSTS = 100
@@ -26,7 +28,7 @@ class _Feed:
     complete_after: str | None = None  # every later message is here, but for Ram's own in a thread
     speakers: set[str] = field(default_factory=set)
     knows_all_speakers: bool = False
-    answers: dict[str, str] = field(default_factory=dict)  # Ram's latest, under each message of a channel
+    answers: dict[str, Message] = field(default_factory=dict)  # Ram's latest, under each message of a channel
     filling: asyncio.Task[None] | None = None
 
     def add(self, post: Post) -> None:
@@ -38,6 +40,11 @@ class _Feed:
             del self.posts[oldest]
             self.answers.pop(oldest, None)
             self.complete_after = self.complete_after and max(self.complete_after, oldest)
+
+
+def _answer(text: str, data: Json) -> Message:
+    """It loses its middle, as "continue" needs its end."""
+    return Message("assistant", clipped(text, ANSWER_CHARACTERS), outside=data.get("outside", True))
 
 
 class Recent:
@@ -65,9 +72,9 @@ class Recent:
             if (feed := self._feeds.get(key)) and feed.posts.pop(ts, None) and post:
                 feed.add(post)
 
-    def saw_answer(self, channel: str, thread_ts: str, text: str) -> None:
+    def saw_answer(self, channel: str, thread_ts: str, answer: Outgoing) -> None:
         if (feed := self._feeds.get((channel, ""))) and thread_ts in feed.posts:
-            feed.answers[thread_ts] = clipped(text, ANSWER_CHARACTERS)  # "continue" needs its end
+            feed.answers[thread_ts] = _answer(answer.text, answer.data)
 
     def find(self, channel: str, thread_ts: str, ts: str) -> Post | None:
         feed = self._feeds.get((channel, "" if thread_ts == ts else thread_ts))
@@ -77,7 +84,7 @@ class Recent:
         for key in [key for key in self._feeds if channel in (None, key[0])]:
             del self._feeds[key]
 
-    async def channel(self, channel: str, before: str, count: int) -> list[tuple[Post, str]]:
+    async def channel(self, channel: str, before: str, count: int) -> list[tuple[Post, Message | None]]:
         """The latest top-level messages, each with Ram's last answer under it."""
         feed = self._feed(channel)
         if feed.complete_after is None:
@@ -85,7 +92,7 @@ class Recent:
                 feed.filling = asyncio.create_task(self._fill(channel, feed, count))
             await asyncio.shield(feed.filling)
         earlier = sorted(ts for ts in feed.posts if ts < before)[-count:]
-        return [(feed.posts[ts], feed.answers.get(ts, "")) for ts in earlier]
+        return [(feed.posts[ts], feed.answers.get(ts)) for ts in earlier]
 
     async def thread(self, channel: str, ts: str, after: str) -> list[Post]:
         """Oldest first. With no `after`, the whole thread from Slack, Ram's own messages too."""
@@ -125,7 +132,7 @@ class Recent:
             if not cursor or len(feed.posts) > min(count, FEED_POSTS - 1):
                 break
         answers = await self._db.read(threads.last_answers, channel, list(feed.posts))
-        feed.answers = {ts: clipped(text, ANSWER_CHARACTERS) for ts, text in answers.items()} | feed.answers
+        feed.answers = {ts: _answer(row.text, row.data) for ts, row in answers.items()} | feed.answers
         feed.complete_after = BEGINNING
 
     def _feed(self, channel: str, thread_ts: str = "") -> _Feed:

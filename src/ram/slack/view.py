@@ -118,7 +118,7 @@ class ThreadView:
         for draft in drafts[len(placed) :]:
             placed += await self._post_shrinking(draft, message)
         if message.kind == "answer" and self.thread_ts:
-            self._slack.recent.saw_answer(self._target.channel, self.thread_ts, message.text)
+            self._slack.recent.saw_answer(self._target.channel, self.thread_ts, message)
         return placed
 
     async def _post_shrinking(self, draft: Draft, message: Outgoing) -> list[Post]:

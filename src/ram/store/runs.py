@@ -47,6 +47,7 @@ class Ending:
     notes: Sequence[str] = ()  # for the footer
     error_kind: str = ""
     traceback: str = ""
+    outside: bool = False  # the text was written with outside text in view
 
 
 def latest(conn: Connection, conversation_id: int) -> Row[Any] | None:
@@ -107,7 +108,8 @@ def finish(conn: Connection, where: Row[Any], run_id: int, user_id: str, ending:
     if failed:
         text = f"⚠️ {text}\n\nThis was run {run_id}."
     footer = {"notes": list(ending.notes), "seconds": now - run.started_at - run.waited}
-    outbox.add(conn, where.id, "answer" if ending.status == "answered" else "failure", text, run_id, **footer)
+    kind: outbox.Kind = "answer" if ending.status == "answered" else "failure"
+    outbox.add(conn, where.id, kind, text, run_id, outside=ending.outside, **footer)
     if failed and where.source == "scheduler":  # its owner is probably not watching
         outbox.add(conn, where.id, "dm", f"Your scheduled task failed.\n\n{text}", user_id=user_id)
 

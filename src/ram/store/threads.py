@@ -9,8 +9,8 @@ from ram.store import asks, inbox
 from ram.store.tables import conversation, event, outgoing
 
 
-def last_answers(conn: Connection, channel: str, roots: Sequence[str]) -> dict[str, str]:
-    """Ram's latest answer in each of these threads."""
+def last_answers(conn: Connection, channel: str, roots: Sequence[str]) -> dict[str, Row[Any]]:
+    """The `text` and `data` of Ram's latest answer in each of these threads."""
     latest = (
         select(conversation.c.thread_ts, func.max(outgoing.c.id).label("id"))
         .join(outgoing)
@@ -23,9 +23,9 @@ def last_answers(conn: Connection, channel: str, roots: Sequence[str]) -> dict[s
         .subquery()
     )
     rows = conn.execute(
-        select(latest.c.thread_ts, outgoing.c.text).join(outgoing, outgoing.c.id == latest.c.id)
+        select(latest.c.thread_ts, *outgoing.c["text", "data"]).join(outgoing, outgoing.c.id == latest.c.id)
     )
-    return {row.thread_ts: row.text for row in rows}
+    return {row.thread_ts: row for row in rows}
 
 
 def joined_before(conn: Connection, channel: str, thread_ts: str, ts: str) -> tuple[bool, Sequence[Row[Any]]]:
