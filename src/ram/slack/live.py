@@ -146,7 +146,7 @@ class Live:
             self._set_timer()
 
     def _draw_at_lull(self, pieces: int, patience: int) -> None:
-        """Words that come in one rush are shown together. If they are the whole answer, it is posted just once."""
+        """Words that come in one rush are shown together. A whole answer is then posted just once."""
         if patience and len(self._pieces) > pieces:
             self._loop.call_later(LULL_SECONDS, self._draw_at_lull, len(self._pieces), patience - 1)
         else:

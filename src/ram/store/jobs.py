@@ -116,6 +116,6 @@ def finish(conn: Connection, job: Job, status: Ending, report: str) -> bool:
     return True
 
 
-def totals(conn: Connection) -> Sequence[Row[Any]]:
+def totals(conn: Connection) -> Sequence[Row[Any, Any, Any, Any, int]]:
     by = code_job.c.project, code_job.c.channel, code_job.c.kind, code_job.c.status
     return conn.execute(select(*by, func.count().label("jobs")).group_by(*by)).all()
