@@ -18,6 +18,7 @@ from ram_management.handover import Handover, child_environment
 from ram_management.listener import listen
 
 RESTART_SECONDS = 1
+FIRST_FOLD_SECONDS = 5
 FOLD_SECONDS = 30
 FOLD_PAUSE_SECONDS = 0.05
 
@@ -63,7 +64,7 @@ async def _run_service(handover: Handover) -> int:
 
 
 async def _keep_totals(db: Database) -> None:
-    await asyncio.sleep(FOLD_SECONDS)  # the first answers after a start come first
+    await asyncio.sleep(FIRST_FOLD_SECONDS)  # the first answers after a start come first
     while True:
         is_behind = await db.write(totals.fold)
         await asyncio.sleep(FOLD_PAUSE_SECONDS if is_behind else FOLD_SECONDS)

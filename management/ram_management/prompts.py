@@ -23,10 +23,9 @@ def exact(sent: Sent | Relayed) -> Json:
 
 def readable(sent: Sent | Relayed) -> Prompt:
     if isinstance(sent, Relayed):
-        tools = [tool.get("function", tool) for tool in sent.body.get("tools") or ()]
         return Prompt(
             system=_text(sent.body.get("instructions")),
-            tools=[str(tool.get("name") or tool.get("type")) for tool in tools],
+            tools=[_call(tool).name for tool in sent.body.get("tools") or ()],
             messages=[_relayed_message(message) for message in sent.messages],
         )
     return Prompt(
@@ -36,22 +35,27 @@ def readable(sent: Sent | Relayed) -> Prompt:
     )
 
 
-def _relayed_message(item: Json) -> Said:
-    """A message of Chat Completions, or an item of Responses."""
-    if item.get("type") == "function_call":
-        return Said(role="assistant", calls=[_call(item)])
-    if "role" not in item:
-        return Said(role="tool", text=_text(item["output"])) if "output" in item else _other(item)
-    calls = [_call(call.get("function", call)) for call in item.get("tool_calls") or ()]
-    return Said(role=str(item["role"]), text=_text(item.get("content")), calls=calls)
+def _relayed_message(item: object) -> Said:
+    """A message of Chat Completions, or an item of Responses. A sandbox wrote it, so it may be anything."""
+    match item:
+        case {"role": role, "tool_calls": list(calls), **rest}:
+            return Said(role=_text(role), text=_text(rest.get("content")), calls=[*map(_call, calls)])
+        case {"role": role, "content": content}:
+            return Said(role=_text(role), text=_text(content))
+        case {"type": "function_call"}:
+            return Said(role="assistant", calls=[_call(item)])
+        case {"output": output}:
+            return Said(role="tool", text=_text(output))
+    return Said(role="other", text=_text(item))
 
 
-def _other(item: Json) -> Said:
-    return Said(role=str(item.get("type", "item")), text=_text(item))
-
-
-def _call(function: Json) -> Call:
-    return Call(name=_text(function.get("name")), arguments=_text(function.get("arguments")))
+def _call(item: object) -> Call:
+    match item:
+        case {"function": function}:
+            return _call(function)
+        case {"name": name, **rest} | {"type": name, **rest}:
+            return Call(name=_text(name), arguments=_text(rest.get("arguments")))
+    return Call(name="", arguments=_text(item))
 
 
 def _text(content: object) -> str:

@@ -19,6 +19,7 @@ from ram.secrets import clean_json
 from ram.skills.describe import describe as skills
 from ram.store.reports import conversations
 from ram.store.reports.reading import NotFound
+from ram.triage.describe import describe as triage
 
 Rows = list[dict[str, Any]]
 Describe = Callable[[Settings, Config, Connection], Rows]
@@ -111,6 +112,13 @@ PAGES = [
         mcp,
         "The servers whose tools Ram offers.",
         "Add one under `mcp_servers` in config.json.",
+    ),
+    _page(
+        "triage",
+        "Triage",
+        triage,
+        "What Ram has done with the issues of the repositories that it watches.",
+        "Add a repository under `triage` in config.json.",
     ),
     _page(
         "context",

@@ -3,6 +3,7 @@ from sqlalchemy import select
 
 from ram.store.tables import agent_run, feedback, tool_call
 from tests.management.history import CHANNELS, PEOPLE, History
+from tests.support.postgres import both_databases  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ from schemathesis.specs.openapi import checks
 from ram.config.settings import Settings
 from ram_management.app import create_app
 from tests.management.history import History
+from tests.support.postgres import both_databases  # noqa: F401
 
 WEB = Path(__file__).parents[2] / "management/web"
 CHECKS = [checks.status_code_conformance, checks.content_type_conformance, checks.response_schema_conformance]

@@ -12,6 +12,7 @@ from ram.store.database import Database
 from ram.store.reports import totals
 from ram.store.tables import agent_run, conversation, llm_call, tool_call
 from tests.management.history import History
+from tests.support.postgres import both_databases  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -106,6 +107,12 @@ async def test_replicas_that_fold_at_once_count_nothing_twice(engine, database_u
         db.close()
 
     await asyncio.gather(replica(), replica(), replica())
+    assert_agrees_with_the_trace(engine, await get("/api/overview", period="30d"))
+
+
+async def test_the_bot_folds_in_the_background(ram, engine, get):
+    await ram.start()
+    await ram.row("total")
     assert_agrees_with_the_trace(engine, await get("/api/overview", period="30d"))
 
 

@@ -4,10 +4,22 @@ import json
 import time
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ram.agent.model import Usage
 from ram.store import blobs, nodes, trace
+from ram.store.reports.steps import Relayed
+from ram_management import prompts
 from tests.support import CHANNEL, GUEST, MEMBER, Reply, calls, until
+from tests.support.postgres import both_databases  # noqa: F401
+
+keys = st.sampled_from(["role", "content", "tool_calls", "function", "name", "type", "output", "text"])
+json_values = st.recursive(
+    st.sampled_from([None, 1, "function_call"]),
+    lambda inner: st.lists(inner) | st.dictionaries(keys, inner),
+    max_leaves=8,
+)
 
 
 def link(sent):
@@ -147,3 +159,8 @@ async def test_health_names_a_lost_slack_and_a_lost_database(engine, api, open_a
         response = await client.get(f"/api/{path}")
         assert response.status_code == 503
         assert problem in response.text
+
+
+@given(st.lists(json_values))
+def test_whatever_a_sandbox_sent_can_be_shown(items):
+    assert len(prompts.readable(Relayed("responses", {"tools": items}, items)).messages) == len(items)

@@ -8,7 +8,7 @@ import { Header } from "../components/Header";
 import { SearchBox } from "../components/SearchBox";
 import { Alert, Empty, Loaded } from "../components/States";
 import { Table } from "../components/Table";
-import { Sentence } from "../components/Text";
+import { OutsideLink, Sentence } from "../components/Text";
 import { count, heading, NONE } from "../lib/format";
 import { useQuery } from "../lib/hooks";
 
@@ -96,6 +96,8 @@ function Cell({ column, value }: { column: string; value: unknown }) {
     );
   }
   if (column === "status") return <Badge status={String(value)} />;
+  if (column === "url" && /^https?:/.test(String(value)))
+    return <OutsideLink href={String(value)}>Open</OutsideLink>;
   const text = name(String(value));
   return text.length > LONG_TEXT ? <div className="long">{text}</div> : text;
 }

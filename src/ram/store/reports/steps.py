@@ -76,7 +76,7 @@ class Relayed:
 
     api: str
     body: Json  # without its messages
-    messages: list[Json]
+    messages: list[object]
 
 
 def bodies(conn: Connection, run_id: int, kind: StepKind, step_id: int | None = None) -> Sequence[Body]:

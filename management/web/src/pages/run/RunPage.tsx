@@ -18,8 +18,8 @@ const isLive = (trace: Trace) =>
   [trace.run, ...trace.steps].some((part) => part.finished_at === null) ||
   trace.deliveries.some((post) => post.status === "pending");
 
-// A finished run still changes now and then: feedback arrives, or a background job starts.
-const refreshInterval = (trace?: Trace) => (!trace || isLive(trace) ? 1000 : 10_000);
+// A finished run still changes now and then: feedback arrives, or a background job takes its next step.
+const refreshInterval = (trace?: Trace) => (!trace || isLive(trace) ? 1000 : 3000);
 
 export function RunPage({ id }: { id: string }) {
   const trace = useApi<Trace>(`/api/runs/${id}`, { refreshInterval });
