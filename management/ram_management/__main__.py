@@ -11,6 +11,8 @@ NICENESS = 10
 
 def main() -> None:
     os.nice(NICENESS)  # before the imports, which are the heaviest work of this process
+    # Ctrl-C is for Ram, which then ends this process. A new session would void the niceness.
+    os.setpgrp()
     message = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -51,7 +51,6 @@ async def _run_service(handover: Handover) -> int:
         stdin=asyncio.subprocess.PIPE,
         pass_fds=[handover.descriptor],
         env=child_environment(os.environ),
-        start_new_session=True,  # Ctrl-C is for Ram, which then ends the child
     )
     assert child.stdin
     try:
