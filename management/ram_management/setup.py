@@ -74,7 +74,7 @@ PAGES = [
         "models",
         "Models",
         _models,
-        "The models that Ram can call. A price is in US dollars for a million tokens.",
+        "The models that Ram can call. Prices are US dollars for a million tokens or a thousand searches.",
         "Run `ram init`, or set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL.",
     ),
     _page("agents", "Agents", agents, "Which model, tools and skills apply where, from RAM_HOME/agents."),
