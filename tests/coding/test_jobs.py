@@ -5,8 +5,8 @@ import pytest
 from aiohttp import web
 
 from ram.playground.loopback import LoopbackServer
-from tests.support import Reply, until
-from tests.support.projects import alive, git
+from tests.support import ADMIN, Reply, calls, until
+from tests.support.projects import FILES, alive, git
 from tests.support.responses import runs
 
 
@@ -178,3 +178,33 @@ async def test_what_a_stopped_set_up_leaves_is_no_part_of_the_work(team, slack):
     await team.change("touch new.txt", sent)
     (diff,) = team.diffs(sent)
     assert "half-installed" not in diff
+
+
+async def test_a_new_database_does_not_hand_an_old_copy_to_a_new_thread(team, ram, coder, sqlite_template):
+    await team.start()
+    await team.change("echo kept > kept.txt; echo private > ~/note", task="The merger is on Friday")
+    await ram.stop()
+    shutil.copy(sqlite_template, ram.home / "ram.db")
+    await ram.start()
+    await team.slack.reply(team.slack.command("bind shop", user=ADMIN), "now bound")
+
+    sent = await team.change("ls ~ > home.txt")
+    assert "merger" not in coder.told and "note" not in team.diffs(sent)[0]
+    (patch,) = (ram.home / "patches").iterdir()
+    assert "+kept" in patch.read_text()
+
+
+async def test_reading_waits_for_a_copy_to_be_rebuilt_but_not_for_the_job(team, github, slack, model):
+    await team.start(github.add_repo("acme/shop", FILES), github)
+    sent = await team.change("echo kept > kept.txt")
+    shutil.rmtree(team.copy)
+    model.script(calls("code", task="Go on"), calls("read_file", path="kept.txt"), "Read it.")
+    team.coder.script(runs("sleep 7007"))
+    await slack.reply(team.ask("go on", sent), "Read it.")
+    assert model.tool_results[-1] == "1: kept"
+
+
+async def test_a_token_that_git_cannot_use_is_named(team, github):
+    await team.start(github.add_repo("acme/shop", FILES), github)
+    await team.ram.restart(**team.settings | {"github_token": "ghp_" + "x" * 36})
+    assert "did not accept Ram's token" in await team.told(await team.order(""), "Coding failed. ")

@@ -35,6 +35,11 @@ def about() -> str:
 
 
 @server.tool()
+def files() -> str:
+    return str(os.listdir())
+
+
+@server.tool()
 async def hang() -> str:
     time.sleep(600)  # the whole server, not just this call
     return "woke"

@@ -192,3 +192,10 @@ def test_a_bad_section_names_the_fix(tmp_path, text, hint):
     (path := tmp_path / "config.json").write_text(text)
     with pytest.raises(ConfigError, match=hint):
         read_json(path, Config)
+
+
+async def test_a_server_finds_no_env_file_in_its_working_folder(ram, start, use):
+    """Many servers load one from there by themselves."""
+    ram.write(".env", "SOME_TOKEN=someone-elses")
+    await start(STDIO)
+    assert await use("files") == "[]"

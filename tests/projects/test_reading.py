@@ -130,3 +130,11 @@ async def test_a_thread_can_still_make_and_post_files(team, slack):
     await team.use("upload_file", sent, path="/files/report.csv")
     await team.use("upload_file", sent, path="AGENTS.md")
     assert team.diffs(sent) == ["1,2\n", "Prices are in cents.\n"]
+
+
+async def test_the_prompt_names_no_tool_that_the_agent_lacks(team, ram, slack, model):
+    ram.write("agents/reader.json", {"allowed_tools": ["search_code", "read_file", "list_files"]})
+    await team.start()
+    await slack.answer(slack.mention("hi"))
+    assert "Prices are in cents" in model.last.text
+    assert "`code`" not in model.last.text and "bash" not in model.last.text

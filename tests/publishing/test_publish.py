@@ -190,3 +190,9 @@ async def test_the_forge_can_be_named_where_the_remote_does_not_tell(team, githu
     await team.start(repo, github, project={"forge": "github:acme/shop"})
     await team.publish(await team.change("touch new.txt"), "I opened draft")
     assert repo.pulls[1]["head"]["ref"] == team.branch
+
+
+async def test_an_agent_that_may_code_may_publish(team, ram):
+    ram.write("agents/coder.json", {"allowed_tools": ["code"]})
+    await team.start()
+    await team.publish(await team.change("touch new.txt"), "I pushed")

@@ -23,10 +23,10 @@ class Agents:
         choice = await self._choose(source, channel)
         if choice.file:
             self._apply(choice.file, plan)
-        elif source == "scheduler":
+        if source == "scheduler" and not _is_for_tasks(choice.file):
             # Otherwise a task would be a way round the limits of the channel that it was made in.
             in_slack = await self._choose("slack", channel)
-            choice = Choice(None, choice.locked_by + in_slack.locked_by)
+            choice = Choice(choice.file, choice.locked_by + in_slack.locked_by)
             if in_slack.file and (agent := in_slack.file.agent):
                 plan.allowed_tools, plan.allowed_skills = agent.allowed_tools, agent.allowed_skills
         if choice.locked_by:
@@ -81,6 +81,10 @@ class Agents:
 def _source(run: Run) -> Source:
     """Whoever replies in a task's thread is in Slack, and does not get the scheduler's rights."""
     return "slack" if run.place.source == "scheduler" and "schedule" not in run.data else run.place.source
+
+
+def _is_for_tasks(file: AgentFile | None) -> bool:
+    return bool(file and file.agent and "slack" not in file.agent.sources)
 
 
 def _line(file: AgentFile) -> str:

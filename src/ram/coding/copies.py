@@ -38,8 +38,8 @@ class Copy:
     base: str  # the branch that the work is for
     branch: str
     tip: str  # the commit on the remote that unpublished work builds on
-    work: str = ""  # unpublished work, as one commit on `tip` in the mirror of `node`
-    node: str = ""
+    work: str = ""  # unpublished work, as one commit on `tip` in the mirror of `machine`
+    machine: str = ""
     cli: CliName | None = None
     source: int = 0  # the pull request that it started from
     title: str = ""
@@ -152,6 +152,13 @@ class Clone:
         work = await git(mirror.path, "commit-tree", tree, "-p", copy.tip, "-m", message, config=author)
         await git(mirror.path, "update-ref", self._ref, work)
         return work
+
+    async def discard(self) -> Path | None:
+        """Remove the clone and the CLI's sessions, once `save_patch` has kept what would be lost."""
+        patch = await self.save_patch()
+        await asyncio.to_thread(remove, self.folder)
+        self.facts = Facts()
+        return patch
 
     async def save_patch(self) -> Path | None:
         """Keep whatever is not on the remote in a file. Raises GitError if that cannot be done."""

@@ -16,7 +16,7 @@ from ram.config.projects import CliName
 from ram.host import Host
 from ram.llm import catalog
 from ram.projects.hub import hub_of
-from ram.projects.project import Project, main_project
+from ram.projects.project import NO_PROJECT, Project, main_project
 from ram.store import jobs, outbox, state
 from ram.store.jobs import Kind
 
@@ -75,7 +75,7 @@ async def start_publishing(
 async def current(host: Host, ctx: Context) -> tuple[Project, Copy | None]:
     """Read afresh, since a job may have ended after the run began."""
     if not (project := main_project(ctx.run.place, host.config.get())):
-        raise ToolError("This channel has no project. An admin can bind one with `/ram bind <dir>`.")
+        raise ToolError(NO_PROJECT)
     stored = await host.db.read(state.get, state.conversation(ctx.run.place.conversation_id), COPY)
     if stored and stored["project"] != project.key:
         raise ToolError("This thread worked on the channel's earlier project. Start a new thread.")
@@ -99,7 +99,7 @@ async def _order(
     place = ctx.run.place
     columns: Json = {"conversation_id": place.conversation_id, "run_id": ctx.run.id, "step_id": ctx.step_id}
     columns |= {"kind": kind, "project": project.name, "user_id": place.user, "channel": place.channel}
-    columns |= {"node": copy.node if copy else "", "request": request | {"project": asdict(project)}}
+    columns |= {"node": copy.machine if copy else "", "request": request | {"project": asdict(project)}}
     written = host.db.write(_add, columns, host.config.get().coding.max_jobs)
     written.add_done_callback(lambda _: hub_of(host).jobs_changed.set())
     return await asyncio.shield(written)

@@ -23,16 +23,14 @@ async def keep_tidy(host: Host) -> None:
 
 async def retire(host: Host, conversation_id: int) -> None:
     """Remove the thread's copy, unless it is in use or its unpublished work cannot be saved first."""
-    from ram.coding.copies import Clone, remove
+    from ram.coding.copies import Clone
 
     hub = hub_of(host)
     if await host.db.read(jobs.unfinished, conversation_id):
         return
     async with hub.copy_lock(conversation_id):
-        clone = Clone(hub, conversation_id)
         try:
-            patch = await clone.save_patch()
-            await asyncio.to_thread(remove, clone.folder)
+            patch = await Clone(hub, conversation_id).discard()
         except (ToolError, OSError) as error:
             log.warning("copy not removed", conversation=conversation_id, reason=error)
         else:

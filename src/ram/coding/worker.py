@@ -9,11 +9,12 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ram.logs import log
 from ram.projects.hub import Hub
-from ram.store import jobs
+from ram.store import jobs, state
 from ram.store.jobs import Job
 
 POLL_SECONDS = 2
 DEAD_SECONDS = 20  # without a heartbeat
+MACHINES = "machines"  # in `store.state`: the node that runs on each
 
 
 class Worker:
@@ -23,6 +24,8 @@ class Worker:
 
     async def serve(self) -> None:
         """When Ram stops, its jobs' rows stay as they are, for the next start or another machine."""
+        if not self._host.db.is_sqlite:
+            await self._host.db.write(state.put, MACHINES, self._hub.machine, self._host.node_id)
         try:
             while True:
                 self._hub.jobs_changed.clear()
@@ -61,9 +64,12 @@ class Worker:
         return bool(unfinished)
 
     def _survey(self, conn: Connection) -> tuple[list[Job], set[str]]:
-        unfinished = jobs.unfinished(conn)
-        shared = unfinished and not self._host.db.is_sqlite
-        return unfinished, jobs.live_nodes(conn, DEAD_SECONDS) - {self._host.node_id} if shared else set()
+        """The open jobs, and the other nodes and machines that are there to do their own."""
+        if not (unfinished := jobs.unfinished(conn)) or self._host.db.is_sqlite:
+            return unfinished, set()
+        nodes = jobs.live_nodes(conn, DEAD_SECONDS)
+        machines = {machine for machine, node in state.in_scope(conn, MACHINES).items() if node in nodes}
+        return unfinished, (nodes | machines) - {self._host.node_id, self._hub.machine}
 
     def _has_room(self, job: Job) -> bool:
         """Publishing has places of its own, so that it never waits for someone's long coding run."""

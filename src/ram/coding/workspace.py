@@ -11,7 +11,7 @@ from ram.coding.copies import COPY, Clone, Copy
 from ram.projects.hub import Hub
 from ram.projects.mirror import OWN_BRANCHES
 from ram.projects.project import Project
-from ram.store import outbox, state
+from ram.store import jobs, outbox, state
 from ram.store.jobs import Job
 
 
@@ -23,6 +23,7 @@ class Workspace:
     def __init__(self, hub: Hub, job: Job) -> None:
         self.host = hub.host
         self.job = job
+        self._machine = hub.machine
         self.project = Project(**job.request["project"])
         self.config = hub.host.config.get()
         self.settings = self.config.project(self.project.name)
@@ -37,6 +38,7 @@ class Workspace:
         return bool(stored)
 
     async def start(self, branch: str, pull_request: int) -> None:
+        await self.clone.discard()  # after a restore, the folder may be an earlier thread's with this id
         title = self.job.request["title"]
         self.copy = Copy(self.project.key, "", _branch_name(title), "", title=title)
         if pull_request:
@@ -89,8 +91,8 @@ class Workspace:
 
     async def save(self, news: str = "") -> None:
         """The database first: after a crash in between, the clone is rebuilt from the mirror."""
-        self.copy.node = self.host.node_id
-        await self.host.db.write(_save, self.job, asdict(self.copy), news.strip())
+        self.copy.machine = self._machine
+        await self.host.db.write(_save, self.job, self.copy, news.strip())
         self.clone.facts.head = self.copy.head
         self.clone.note()
 
@@ -137,7 +139,8 @@ def _branch_name(title: str) -> str:
     return OWN_BRANCHES + "-".join([*(word[:16] for word in words), secrets.token_hex(3)])
 
 
-def _save(conn: Connection, job: Job, copy: dict[str, object], news: str) -> None:
-    state.put(conn, state.conversation(job.conversation_id), COPY, copy)
+def _save(conn: Connection, job: Job, copy: Copy, news: str) -> None:
+    state.put(conn, state.conversation(job.conversation_id), COPY, asdict(copy))
+    jobs.send_to(conn, job.conversation_id, copy.machine)
     if news:
         outbox.say(conn, job.conversation_id, news, job.run_id)

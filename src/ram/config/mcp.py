@@ -15,7 +15,7 @@ class McpServer(Section):
     command: str = Field("", description="The program to start, for a server on stdio")
     args: list[Text] = Field([], description="Its arguments")
     env: dict[str, Text] = Field({}, description="Its variables; `${NAME}` takes a value from Ram's own")
-    cwd: str = Field("", description="Its working folder; RAM_HOME if left out")
+    cwd: str = Field("", description="Its working folder; `RAM_HOME/mcp/NAME` if left out")
     url: str = Field("", description="The endpoint, for a server on streamable HTTP")
     headers: dict[str, Text] = Field({}, description="Sent with each request; `${NAME}` works here too")
     type: Literal["stdio", "http", "streamable-http"] | None = Field(

@@ -117,10 +117,11 @@ class Server:
             raise ConfigError(NO_SDK)
         transport = await asyncio.to_thread(import_module, "ram.mcp.transport")
         self._heard = b""
-        home = self._host.settings.ram_home
+        # Not RAM_HOME itself: many servers would load the .env there, with all of Ram's secrets.
+        folder = self._host.settings.ram_home / "mcp" / self.name
         async with (
             asyncio.timeout(START_SECONDS) as limit,
-            transport.connect(self.config, home, self._hear) as client,
+            transport.connect(self.config, folder, self._hear) as client,
         ):
             self.listing = clean_json(await transport.list_tools(client))
             limit.reschedule(None)

@@ -29,7 +29,7 @@ SECRET_NAME = re.compile(r"token|key|secret|passw|auth|cookie|credential|(^|_)pa
 
 
 @asynccontextmanager
-async def connect(config: McpServer, home: Path, hear: Callable[[bytes], None]) -> AsyncIterator[Client]:
+async def connect(config: McpServer, folder: Path, hear: Callable[[bytes], None]) -> AsyncIterator[Client]:
     """`hear` gets what may explain a failure: a program's stderr, or an HTTP status, which the SDK hides."""
 
     async def hear_status(response: httpx2.Response) -> None:
@@ -47,11 +47,12 @@ async def connect(config: McpServer, home: Path, hear: Callable[[bytes], None]) 
                 keep_open_on_network_error=True,
             )
         else:
+            await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
             program = StdioServerParameters(
                 command=os.path.expanduser(_expand(config.command)),  # noqa: ASYNC240
                 args=[_expand(argument) for argument in config.args],
                 env=_values(config.env),
-                cwd=home / os.path.expanduser(_expand(config.cwd)),  # noqa: ASYNC240
+                cwd=folder / os.path.expanduser(_expand(config.cwd)),  # noqa: ASYNC240
             )
             transport = stdio_client(program, stack.enter_context(_pipe_to(hear)))
         yield await stack.enter_async_context(Client(transport))

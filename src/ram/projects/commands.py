@@ -12,7 +12,7 @@ from ram.host import Command, Host, Refusal
 from ram.projects.git import ask_git
 from ram.projects.hub import hub_of
 from ram.projects.mirror import remote_of
-from ram.projects.project import BOUND, READABLE, Project, main_project, projects_at
+from ram.projects.project import BOUND, NO_PROJECT, READABLE, Project, main_project, projects_at
 from ram.store import state
 
 
@@ -38,7 +38,7 @@ class Commands:
 
     async def unbind(self, place: Place) -> str:
         if BOUND not in place.state:
-            return "This channel has no project. An admin can bind one with `/ram bind <dir>`."
+            return NO_PROJECT
         await self._host.db.write(state.put, state.channel(place.channel), BOUND, None)
         return f"This channel is no longer bound to **{place.state[BOUND]['name']}**."
 
@@ -66,9 +66,7 @@ class Commands:
         ]
         if BOUND in place.state and not main:
             lines.append(f"- **{place.state[BOUND]['name']}** is off: it is no longer under `project_roots`.")
-        return (
-            "\n".join(lines) or "This channel has no project. An admin can bind one with `/ram bind <dir>`."
-        )
+        return "\n".join(lines) or NO_PROJECT
 
     def _abilities(self, project: Project) -> str:
         if not project.remote:

@@ -1,8 +1,9 @@
 """What the project tools, the jobs and publishing share within one running Ram."""
 
 import asyncio
+import uuid
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from weakref import WeakValueDictionary
 
 from ram.forges import Forge, ForgeError, Forges
@@ -21,6 +22,15 @@ class Hub:
         self._forge = cache(self._find_forge)
         self._mirrors: dict[Project, Mirror] = {}
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    @cached_property
+    def machine(self) -> str:
+        """Names the disk that holds the mirrors and copies. Unlike a node's id, it outlasts a restart."""
+        file = self.folder / "machine"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError), file.open("x") as new:
+            new.write(uuid.uuid4().hex)
+        return file.read_text()
 
     def mirror(self, project: Project) -> Mirror:
         if project not in self._mirrors:

@@ -18,6 +18,12 @@ OWN_BRANCHES = "ram/"
 FRESH_SECONDS = 60
 # Git drops its settings when it starts this for a local repository.
 UPLOAD_PACK = "--upload-pack=git -c 'safe.directory=*' upload-pack"
+REFUSED = re.compile(r"terminal prompts disabled|Authentication failed|error: 40[13]|\(publickey")
+BAD_TOKEN = (
+    "The host did not accept Ram's token. An admin should check that GITHUB_TOKEN or AZURE_DEVOPS_PAT"
+    " has not expired, and may read and write this repository's code."
+)
+NO_LOGIN = "An admin should set this host's token, or give Ram's system user git credentials for it."
 FETCH = (
     "fetch",
     "--quiet",
@@ -136,7 +142,12 @@ class Mirror:
         url = url or self.project.path
         command, *rest = (part for word in arguments for part in ((word,) if word else ("--", url)))
         local = [UPLOAD_PACK] if url.startswith("/") and command != "push" else []
-        return await git(self.path, command, *local, *rest, config=config)
+        try:
+            return await git(self.path, command, *local, *rest, config=config)
+        except GitError as error:
+            if not REFUSED.search(str(error)):
+                raise
+            raise GitError(f"{error}\n\n{BAD_TOKEN if self.forge and self.on_forge else NO_LOGIN}") from None
 
 
 async def check_out(folder: Path, source: Path, commit: str, *refspecs: str) -> None:

@@ -42,19 +42,26 @@ class Planner:
             plan.instructions.append(render("project", name=main.name, guide=await self._guide(main)))
             forge = self._hub.mirror(main).forge
             plan.tools += forge.tools if forge else []
+        if main and run.place.source != "github":  # triage has a gated way to code of its own
             await self._offer_coding(run, plan)
+        if main and LATEST in run.place.state and "calls" not in run.data:
+            plan.notes.append(render("code_latest", report=run.place.state[LATEST]))
         if others := [project.name for project in projects if project != main]:
             plan.instructions.append(render("project_others", names=", ".join(others)))
 
     async def _offer_coding(self, run: Run, plan: Plan) -> None:
-        render, stored = self._host.prompts.render, run.place.state
+        render = self._host.prompts.render
         if await sandbox.problem():
             plan.instructions.append(render("project_no_coding"))
             return
-        plan.tools += [*self._shell, self._code(plan.model), *([self._publish] if COPY in stored else [])]
-        plan.instructions.append(render("project_coding", files=FILES))
-        if LATEST in stored and "calls" not in run.data:
-            plan.notes.append(render("code_latest", report=stored[LATEST]))
+        plan.tools += self._shell
+        if plan.allows("bash"):
+            plan.instructions.append(render("project_shell", files=FILES))
+        if plan.allows("code"):
+            plan.tools += [self._code(plan.model), *([self._publish] if COPY in run.place.state else [])]
+            plan.instructions.append(render("project_coding"))
+            if plan.allowed_tools:  # publishing is the last step of coding, and asks for approval
+                plan.allowed_tools = [*plan.allowed_tools, self._publish.name]
 
     async def _guide(self, project: Project) -> str:
         """Read through the view, so that a link cannot put a hidden file in the prompt."""

@@ -13,6 +13,7 @@ from ram.store import state
 
 BOUND = "project"
 READABLE = "readable_projects"
+NO_PROJECT = "This channel has no project. An admin can bind one with `/ram bind <dir>`."
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections import Counter
+from heapq import nsmallest
 from itertools import accumulate
 
 from ram.agent.tools import ToolError
@@ -43,7 +44,7 @@ async def listing(view: View, path: str, glob: str) -> str:
     folder = await view.locate(path)
     output, cut = await _ripgrep(view, ["--files"], folder, glob, 32 * MIB)
     entries = await asyncio.to_thread(_entries, output, folder, by_folder=not glob)
-    names = sorted(entries)[:MAX_NAMES]
+    names = await asyncio.to_thread(nsmallest, MAX_NAMES, entries)
     hidden = await view.hidden(name.rstrip("/") for name in names)
     lines = [
         f"{name} ({entries[name]:,} files)" if name.endswith("/") else name

@@ -1,5 +1,6 @@
 """The tools that read a place's projects, and what they and `bash` get to see."""
 
+import asyncio
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from ram.store import state
 from ram.tools import bash_tool, upload_tool
 
 FILES = "/files"
+BUILD_POLL_SECONDS = 0.1
 
 
 class Views:
@@ -55,7 +57,10 @@ class Views:
         if not stored or stored["project"] != project.key:
             return None
         lock, clone = self._hub.copy_lock(thread), Clone(self._hub, thread)
-        if not (clone.holds(Copy(**stored)) or (lock.locked() and clone.repository.exists())):
+        # A job holds the lock to its end, long after it has built the clone.
+        while lock.locked() and not clone.repository.exists():  # noqa: ASYNC110
+            await asyncio.sleep(BUILD_POLL_SECONDS)
+        if not (lock.locked() or clone.holds(Copy(**stored))):
             async with lock:
                 await self._restore(project, thread)
         return clone.box(writable=False)

@@ -33,10 +33,10 @@ class View:
 
     async def locate(self, path: str) -> str:
         """Where `path` really leads, from the root. Raises ToolError unless it may be shown."""
-        given, real = await asyncio.to_thread(self._resolve, path)
+        real = await asyncio.to_thread(self._resolve, path)
         # Hidden and missing files get one answer, so that neither can be told from the other.
         if real is None or (real != "." and await self.hidden([real])):
-            raise ToolError(f"{given} is not in the project, or git ignores it. Use list_files to find it.")
+            raise ToolError(f"{path} is not in the project, or git ignores it. Use list_files to find it.")
         return real
 
     async def hidden(self, paths: Iterable[str]) -> set[str]:
@@ -51,13 +51,13 @@ class View:
         always = {path for path in asked if not set(path.lower().split("/")).isdisjoint(ALWAYS_HIDDEN)}
         return always | {os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0") if path}
 
-    def _resolve(self, path: str) -> tuple[str, str | None]:
+    def _resolve(self, path: str) -> str | None:
         given = PurePosixPath(path.strip().replace("\\", "/"))
         for prefix in (sandbox.WORKSPACE, self.root, "/"):
             if given.is_relative_to(prefix):
                 given = given.relative_to(prefix)
         try:
             real = (self.root / given).resolve(strict=True)
-            return path, str(real.relative_to(self.root)) if real.is_dir() or real.is_file() else None
+            return str(real.relative_to(self.root)) if real.is_dir() or real.is_file() else None
         except (OSError, ValueError, RuntimeError):
-            return path, None
+            return None

@@ -40,7 +40,7 @@ code_job = Table(
     words("project"),
     words("user_id"),
     words("channel"),
-    words("node"),  # runs it; while it is queued, the one that holds the thread's copy
+    words("node"),  # runs it; while it is queued, the machine that holds the thread's copy
     count("attempts"),
     document("request"),
     words("report"),
@@ -96,6 +96,12 @@ def claim(conn: Connection, job: Job, node_id: str) -> bool:
     return bool(
         conn.execute(update(code_job).where(code_job.c.id == job.id, *unchanged).values(values)).rowcount
     )
+
+
+def send_to(conn: Connection, conversation_id: int, machine: str) -> None:
+    """For the jobs that were ordered before the thread's copy was there."""
+    waiting = code_job.c.conversation_id == conversation_id, code_job.c.status == "queued"
+    conn.execute(update(code_job).where(*waiting).values(node=machine))
 
 
 def ask_to_stop(conn: Connection, conversation_id: int) -> bool:
