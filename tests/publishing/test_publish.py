@@ -196,3 +196,13 @@ async def test_an_agent_that_may_code_may_publish(team, ram):
     ram.write("agents/coder.json", {"allowed_tools": ["code"]})
     await team.start()
     await team.publish(await team.change("touch new.txt"), "I pushed")
+
+
+async def test_a_draft_that_another_thread_takes_up_keeps_its_description_and_issue(team, github, repo):
+    await team.start(repo, github)
+    await team.publish(await team.change("touch one.txt", item=12, summary="The first part."), "I opened")
+    later = await team.change("touch two.txt", pull_request=1, summary="The second part.")
+    await team.publish(later, "I updated")
+    assert all(
+        part in repo.pulls[1]["body"] for part in ("The first part.", "The second part.", "Closes #12")
+    )

@@ -22,6 +22,7 @@ from ram.projects.mirror import FETCH, Mirror, check_out
 from ram.sandbox import Sandbox
 
 COPY = "copy"
+DRAFTS = "drafts"  # in `store.state`, by URL: what each says, for another thread that takes it up
 NEVER_WORK = "__pycache__/\nnode_modules/\n.pytest_cache/\n"
 COMMIT = 'git add -A && { git diff --cached --quiet || git commit -q --no-verify -m "$1"; }'
 BUNDLE = (

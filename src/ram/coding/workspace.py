@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from sqlalchemy import Connection
 
 from ram.agent.tools import ToolError
-from ram.coding.copies import COPY, Clone, Copy
+from ram.coding.copies import COPY, DRAFTS, Clone, Copy
 from ram.projects.hub import Hub
 from ram.projects.mirror import OWN_BRANCHES
 from ram.projects.project import Project
@@ -125,7 +125,8 @@ class Workspace:
             raise ToolError(f"Pull request {number} is {pull.state}. Ask again without it.")
         if pull.branch.startswith(OWN_BRANCHES):
             own = Copy(self.project.key, pull.base, pull.branch, "", title=pull.title, pushed=True)
-            self.copy = replace(own, number=number, url=pull.url)
+            said = await self.host.db.read(state.get, DRAFTS, pull.url) or {}
+            self.copy = replace(own, number=number, url=pull.url, **said)
         return pull.branch
 
     async def _head_of(self, branch: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import os
 
 from ram.agent.tools import ToolError
+from ram.coding.copies import DRAFTS
 from ram.coding.enclosure import run_command, set_up
 from ram.coding.orders import CONFLICT
 from ram.coding.outcome import Outcome
@@ -11,6 +12,7 @@ from ram.coding.progress import Progress, one_line
 from ram.coding.workspace import Workspace
 from ram.forges import Draft, Forge
 from ram.publishing import checks
+from ram.store import state
 
 PUT_ASIDE = "git stash --quiet --include-untracked"
 MAX_NAMED = 10
@@ -96,10 +98,13 @@ async def _draft(workspace: Workspace, forge: Forge, verdict: str) -> str:
     draft = Draft(copy.branch, copy.base, copy.title, body, copy.item, workspace.job.request["labels"])
     if copy.number:
         await forge.update_pull(copy.number, draft)
-        return f"I updated pull request {copy.number}: {copy.url}"
-    pull = await forge.open_draft(draft)
-    copy.number, copy.url = pull.number, pull.url
-    return f"I opened draft pull request {pull.number}: {pull.url}"
+        done = "updated"
+    else:
+        pull = await forge.open_draft(draft)
+        copy.number, copy.url, done = pull.number, pull.url, "opened draft"
+    said = {"summaries": copy.summaries, "item": copy.item}
+    await workspace.host.db.write(state.put, DRAFTS, copy.url, said)
+    return f"I {done} pull request {copy.number}: {copy.url}"
 
 
 def _named(paths: list[str]) -> str:
