@@ -50,13 +50,13 @@ async def test_unpublished_work_is_found_again_after_its_machine_has_restarted(t
     sent = await team.change("echo 1 > one.txt")
     await team.process.stop()
     await team.process.start()
-    await team.order("sleep 7008", summary="")  # so that the other machine is the one with room
+    busy = await team.order("sleep 7008", summary="")  # so that the other machine is the one with room
     await team.hanging("7008")
     other = await another_machine(ram, tmp_path)
 
     again = await team.order("cp one.txt two.txt", sent)
     await team.told(await team.order("", branch="nope"), "has no branch")  # the other one has looked since
     assert not (other / "copies" / "1").exists()
-    ram.sql("UPDATE code_job SET status = 'stopping' WHERE id = 2")
+    await team.slack.press(busy, "Stop")
     await team.told(again, "Publish these changes")
     assert "two.txt" in team.diffs(sent)[-1]
