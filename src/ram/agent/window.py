@@ -10,7 +10,7 @@ MIN_CLIP = 200
 NO_RESULT = "No result was recorded for this call, so its outcome is unknown."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Window:
     first: int  # messages `first` to `last` are sent, by `seq`
     last: int

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+YOUNG_OBJECTS = 10_000  # at Python's 700, the collector runs in the middle of most turns
 SWITCH_SECONDS = 0.001  # Python's 5 ms would let a busy event loop starve the database's writer
 
 
@@ -31,6 +32,7 @@ def serve() -> None:
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             gc.freeze()
+            gc.set_threshold(YOUNG_OBJECTS)
             gc.enable()
             await stop.wait()
             logs.log.info("stopping")

@@ -18,7 +18,7 @@ _MARKUP = re.compile(r"[\W_]+")
 _SHOWN = ("title", "text", "fields", "elements", "accessory", "alt_text")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Post:
     ts: str
     user: str

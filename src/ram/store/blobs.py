@@ -7,11 +7,14 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, bindparam, select
 
 from ram.store.dialects import Upsert
+from ram.store.prepared import Prepared
 from ram.store.tables import blob
 
 RENEW_SECONDS = 3600
 
-_used_at = select(blob.c.used_at).where(blob.c.sha == bindparam("digest"))
+_used_lately = Prepared(
+    select(blob.c.used_at).where(blob.c.sha == bindparam("digest"), blob.c.used_at > bindparam("since"))
+)
 _put = Upsert(
     blob,
     lambda insert: insert.on_conflict_do_update(
@@ -28,7 +31,7 @@ def put(conn: Connection, content: bytes) -> str:
     """`used_at` is renewed, so whatever is still in use outlives the retention period."""
     digest = sha(content)
     # Look first: writing would make all runs with the same prompt queue for one row's lock.
-    if (conn.scalar(_used_at, {"digest": digest}) or 0) < time.time() - RENEW_SECONDS:
+    if not _used_lately(conn, digest=digest, since=time.time() - RENEW_SECONDS):
         _put(conn, {"sha": digest, "used_at": time.time(), "content": content})
     return digest
 

@@ -20,7 +20,13 @@ AfterCommit = Callable[[], None]
 Outcome = tuple[Any, list[AfterCommit]]  # what an operation returned, and the wakes that it caused
 
 # A full disk, a lock or a lost connection: the same work may succeed later.
-UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+UNAVAILABLE = (
+    sqlite3.OperationalError,
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.InternalError,
+    exc.TimeoutError,
+)
 
 READERS = 4
 POSTGRES_THREADS = 6
@@ -185,7 +191,7 @@ class _GroupCommit:
             conn = self._conn = self._conn or self._engine.connect()
             with conn.begin():
                 # Lock before the first read, so that another process cannot write in between.
-                conn.exec_driver_sql("BEGIN IMMEDIATE")
+                conn.connection.cursor().execute("BEGIN IMMEDIATE")
                 locked = True
                 return [self._apply(conn, operation) for operation in operations]
         except Exception as error:

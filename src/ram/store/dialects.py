@@ -13,12 +13,12 @@ class Upsert:
     """An INSERT … ON CONFLICT for either database, built once: `upsert(conn, values)` runs it."""
 
     def __init__(self, table: Table, build: Callable[[Insert], Any]) -> None:
-        self._statement = cache(
+        self.spelled_for = cache(
             lambda name: build(import_module(f"sqlalchemy.dialects.{name}").insert(table))
         )
 
     def __call__(self, conn: Connection, values: dict[str, Any] | list[dict[str, Any]]) -> CursorResult[Any]:
-        result: CursorResult[Any] = conn.execute(self._statement(conn.dialect.name), values)
+        result: CursorResult[Any] = conn.execute(self.spelled_for(conn.dialect.name), values)
         return result
 
 

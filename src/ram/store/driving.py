@@ -8,17 +8,21 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Row, bindparam, func, select, update
 
 from ram.store import asks, inbox, nodes, outbox, runs
+from ram.store.prepared import Prepared
 from ram.store.tables import conversation, node
 
 T = TypeVar("T")
 QUEUED = "waiting for the answer to an earlier question"
 QUEUED_NOTICE = "I am waiting for a decision above, and will read this after it. Say `stop` to withdraw it."
 
-_lock = select(conversation).where(conversation.c.id == bindparam("target")).with_for_update(key_share=True)
-_set = update(conversation).where(conversation.c.id == bindparam("target"))
-_set_if_held = _set.where(conversation.c.epoch == bindparam("held"))
-_take_idle = (
-    _set.where(conversation.c.driver.is_(None))
+_lock = Prepared(
+    select(conversation).where(conversation.c.id == bindparam("target")).with_for_update(key_share=True)
+)
+_update = update(conversation).where(conversation.c.id == bindparam("target"))
+_set = Prepared(_update)
+_set_if_held = Prepared(_update.where(conversation.c.epoch == bindparam("held")).returning(conversation.c.id))
+_take_idle = Prepared(
+    _update.where(conversation.c.driver.is_(None))
     .values(epoch=conversation.c.epoch + 1, driver=bindparam("node"))
     .returning(conversation)
 )
@@ -43,8 +47,9 @@ class Lease:
 
     def write(self, conn: Connection, operation: Callable[[Connection], T], /, **columns: Any) -> T:
         """Run `operation`, and set the conversation's `columns`, only if the lease still holds."""
-        values = {"target": self.conversation_id, "held": self.epoch, "updated_at": time.time()}
-        if not conn.execute(_set_if_held, values | columns).rowcount:
+        if not _set_if_held(
+            conn, target=self.conversation_id, held=self.epoch, updated_at=time.time(), **columns
+        ):
             raise Fenced
         return operation(conn)
 
@@ -64,19 +69,19 @@ Claim = tuple[Lease, Work]
 
 
 def claim_if_idle(conn: Connection, conversation_id: int, node_id: str) -> Claim | None:
-    if not (where := conn.execute(_take_idle, {"target": conversation_id, "node": node_id}).first()):
-        return None
-    return Lease(where.id, where.epoch), _next(conn, where, may_run=True, may_release=True)
+    for where in _take_idle(conn, target=conversation_id, node=node_id):
+        return Lease(where.id, where.epoch), _next(conn, where, may_run=True, may_release=True)
+    return None
 
 
 def claim(conn: Connection, conversation_id: int, node_id: str) -> Claim | None:
     """Take the conversation, from a dead driver if need be. None if a living one has it, or it is gone."""
-    where = conn.execute(_lock, {"target": conversation_id}).first()
+    where = next(iter(_lock(conn, target=conversation_id)), None)
     if not (where and where.driver):
         return claim_if_idle(conn, conversation_id, node_id)
     if where.driver != node_id and nodes.is_alive(conn, where.driver):
         return None
-    conn.execute(_set, {"target": where.id, "epoch": where.epoch + 1, "driver": node_id})
+    _set(conn, target=where.id, epoch=where.epoch + 1, driver=node_id)
     last = runs.latest(conn, where.id)
     work = _next(conn, where, may_run=True, may_release=False)
     times = [message.created_at for message in work.outgoing]
@@ -85,7 +90,7 @@ def claim(conn: Connection, conversation_id: int, node_id: str) -> Claim | None:
 
 
 def look(conn: Connection, lease: Lease, *, may_run: bool, may_release: bool) -> Work:
-    where = conn.execute(_lock, {"target": lease.conversation_id}).one()
+    [where] = _lock(conn, target=lease.conversation_id)
     if where.epoch != lease.epoch:
         raise Fenced
     return _next(conn, where, may_run=may_run, may_release=may_release)
@@ -113,7 +118,7 @@ def _next(conn: Connection, where: Row[Any], *, may_run: bool, may_release: bool
     elif may_release:
         if unfinished:
             runs.change(conn, unfinished.id, status="waiting")
-        conn.execute(_set, {"target": where.id, "driver": None, "due_at": waiting_until})
+        _set(conn, target=where.id, driver=None, due_at=waiting_until)
         work.released = True
     return work
 
@@ -173,5 +178,5 @@ def get(conn: Connection, conversation_id: int) -> Row[Any]:
 def forget(conn: Connection, conversation_id: int, read_until: str) -> None:
     """Start the history afresh. The messages stay in the trace."""
     last = conversation.c.last_seq
-    cleared = _set.values(reset_seq=last, first_seq=last + 1, summary_seq=0, read_until=read_until)
+    cleared = _update.values(reset_seq=last, first_seq=last + 1, summary_seq=0, read_until=read_until)
     conn.execute(cleared, {"target": conversation_id})

@@ -10,15 +10,17 @@ from sqlalchemy import Connection, Row, bindparam, insert, select, update
 from ram.agent.messages import Json, Message
 from ram.agent.run import Place, Run
 from ram.secrets import clean
-from ram.store import asks, inbox, outbox, search, state, trace
+from ram.store import asks, inbox, jobs, outbox, search, state, trace
+from ram.store.prepared import Prepared
 from ram.store.tables import agent_run, conversation
 
 UNFINISHED = ("running", "waiting")
 
-_begin = insert(agent_run).returning(agent_run.c.id)
-_set = update(agent_run).where(agent_run.c.id == bindparam("target"))
-_finish = _set.returning(agent_run.c.question, agent_run.c.started_at, agent_run.c.waited)
-_latest = (
+_begin = Prepared(insert(agent_run).returning(agent_run.c.id))
+_update = update(agent_run).where(agent_run.c.id == bindparam("target"))
+_set = Prepared(_update)
+_finish = Prepared(_update.returning(agent_run.c.question, agent_run.c.started_at, agent_run.c.waited))
+_latest = Prepared(
     select(*agent_run.c["id", "status", "user_id", "started_at"])
     .where(agent_run.c.conversation_id == bindparam("target"))
     .order_by(agent_run.c.id.desc())
@@ -51,7 +53,7 @@ class Ending:
 
 
 def latest(conn: Connection, conversation_id: int) -> Row[Any] | None:
-    return conn.execute(_latest, {"target": conversation_id}).first()
+    return next(iter(_latest(conn, target=conversation_id)), None)
 
 
 def place(conn: Connection, where: Row[Any], user_id: str) -> Place:
@@ -61,8 +63,7 @@ def place(conn: Connection, where: Row[Any], user_id: str) -> Place:
 
 def begin(conn: Connection, where: Row[Any], cause: inbox.Stored) -> Loaded:
     values = {"conversation_id": where.id, "channel": where.channel, "user_id": cause.user_id}
-    row = values | {"status": "running", "question": cause.text, "started_at": time.time()}
-    run_id = conn.execute(_begin, row).scalar_one()
+    run_id = _begin(conn, status="running", question=cause.text, started_at=time.time(), **values)[0].id
     inbox.decide(conn, cause.id, "started", run_id)
     history = trace.history(conn, where.id, where.first_seq, where.reset_seq) if where.last_seq else []
     return Loaded(
@@ -91,7 +92,7 @@ def resume(conn: Connection, where: Row[Any], run_id: int) -> Loaded:
 
 
 def change(conn: Connection, run_id: int, /, **columns: Any) -> None:
-    conn.execute(_set, {"target": run_id} | columns)
+    _set(conn, target=run_id, **columns)
 
 
 def finish(conn: Connection, where: Row[Any], run_id: int, user_id: str, ending: Ending) -> None:
@@ -103,7 +104,7 @@ def finish(conn: Connection, where: Row[Any], run_id: int, user_id: str, ending:
         trace.interrupt(conn, run_id, tools=True)
         values |= {"error_kind": ending.error_kind, "traceback": clean(ending.traceback)}
         values |= {"waited": asks.seconds_waited(conn, run_id)}
-    run = conn.execute(_finish, values).one()
+    [run] = _finish(conn, **values)
     search.runs.add(conn, run_id, f"{run.question}\n{text}")
     if failed:
         text = f"⚠️ {text}\n\nThis was run {run_id}."
@@ -114,12 +115,19 @@ def finish(conn: Connection, where: Row[Any], run_id: int, user_id: str, ending:
         outbox.add(conn, where.id, "dm", f"Your scheduled task failed.\n\n{text}", user_id=user_id)
 
 
-def at_work(conn: Connection, user_id: str, channel: str) -> Sequence[int]:
-    """The conversations of this channel in which a run of this person is not finished."""
+def at_work(conn: Connection, user_id: str, channel: str) -> set[int]:
+    """The conversations of this channel in which a run or a job of this person is not finished."""
     due = select(conversation.c.id).where(
         conversation.c.due_at.is_not(None), conversation.c.channel == channel
     )
-    mine = agent_run.c.user_id == user_id, agent_run.c.status.in_(UNFINISHED)
-    return conn.scalars(
-        select(agent_run.c.conversation_id).where(agent_run.c.conversation_id.in_(due), *mine)
-    ).all()
+    mine = (
+        agent_run.c.conversation_id.in_(due),
+        agent_run.c.user_id == user_id,
+        agent_run.c.status.in_(UNFINISHED),
+    )
+    with_jobs = {
+        job.conversation_id
+        for job in jobs.unfinished(conn)
+        if (job.user_id, job.channel) == (user_id, channel)
+    }
+    return with_jobs.union(conn.scalars(select(agent_run.c.conversation_id).where(*mine)))

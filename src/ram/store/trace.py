@@ -13,24 +13,24 @@ from ram.agent.model import Request, Usage
 from ram.agent.window import Window
 from ram.secrets import clean, clean_json
 from ram.store import blobs
+from ram.store.prepared import Prepared
 from ram.store.tables import agent_run, llm_call, message, tool_call
 
-_add_messages = insert(message)
-_history = (
-    select(message)
-    .where(
+_add_message = Prepared(insert(message))
+_messages = select(*message.c["role", "text", "seq", "pinned", "rest"])
+_history = Prepared(
+    _messages.where(
         message.c.conversation_id == bindparam("target"),
         message.c.seq > bindparam("reset_seq"),
         (message.c.seq >= bindparam("first_seq")) | message.c.pinned,
-    )
-    .order_by(message.c.seq)
+    ).order_by(message.c.seq)
 )
-_add_llm_call = insert(llm_call).returning(llm_call.c.id)
-_set_llm_call = update(llm_call).where(llm_call.c.id == bindparam("target"))
-_add_tool_call = insert(tool_call).returning(tool_call.c.id)
-_set_tool_call = update(tool_call).where(tool_call.c.id == bindparam("target"))
+_add_llm_call = Prepared(insert(llm_call).returning(llm_call.c.id))
+_set_llm_call = Prepared(update(llm_call).where(llm_call.c.id == bindparam("target")))
+_add_tool_call = Prepared(insert(tool_call).returning(tool_call.c.id))
+_set_tool_call = Prepared(update(tool_call).where(tool_call.c.id == bindparam("target")))
 _price = bindparam("price", type_=Double)
-_charge = (
+_charge = Prepared(
     update(agent_run)
     .where(agent_run.c.id == bindparam("target"))
     .values(
@@ -43,7 +43,6 @@ _charge = (
 
 
 def add_messages(conn: Connection, conversation_id: int, run_id: int, messages: Sequence[Message]) -> None:
-    rows = []
     for new in messages:
         rest: Json = {
             name: getattr(new, name)
@@ -51,24 +50,28 @@ def add_messages(conn: Connection, conversation_id: int, run_id: int, messages: 
         }
         rest["calls"] = [asdict(call) for call in new.calls]
         rest["images"] = [{"sha": blobs.put(conn, image.data), "mime": image.mime} for image in new.images]
-        rows.append(
-            {"conversation_id": conversation_id, "seq": new.seq, "run_id": run_id, "created_at": time.time()}
-            | {"role": new.role, "text": new.text, "pinned": new.pinned}
-            | {"rest": {name: value for name, value in rest.items() if value}}
-        )
-    conn.execute(_add_messages, rows)
+        place = {
+            "conversation_id": conversation_id,
+            "seq": new.seq,
+            "run_id": run_id,
+            "created_at": time.time(),
+        }
+        rest = {name: value for name, value in rest.items() if value}
+        _add_message(conn, role=new.role, text=new.text, pinned=new.pinned, rest=rest, **place)
 
 
-def to_message(row: Row[Any]) -> Message:
-    rest = dict(row.rest)
-    rest["calls"] = tuple(ToolCall(**call) for call in rest.get("calls", ()))
-    rest["images"] = tuple(Image(**image) for image in rest.get("images", ()))
-    return Message(row.role, row.text, row.seq, pinned=row.pinned, **rest)
+def to_message(row: Any) -> Message:
+    role, text, seq, pinned, rest = row
+    if "calls" in rest:
+        rest["calls"] = tuple(ToolCall(**call) for call in rest["calls"])
+    if "images" in rest:
+        rest["images"] = tuple(Image(**image) for image in rest["images"])
+    return Message(role, text, seq, pinned=pinned, **rest)
 
 
 def history(conn: Connection, conversation_id: int, first_seq: int = 0, reset_seq: int = 0) -> list[Message]:
     bounds = {"target": conversation_id, "first_seq": first_seq, "reset_seq": reset_seq}
-    return [to_message(row) for row in conn.execute(_history, bounds)]
+    return [to_message(row) for row in _history(conn, **bounds)]
 
 
 def with_images(conn: Connection, messages: Sequence[Message]) -> list[Message]:
@@ -86,9 +89,7 @@ def request_of(conn: Connection, conversation_id: int, stored: Json) -> Request:
         window = Window(**stored["window"])
         seq = message.c.seq
         sent = seq.between(window.first, window.last) | seq.in_([*window.kept, window.summary])
-        rows = conn.execute(
-            select(message).where(message.c.conversation_id == conversation_id, sent).order_by(seq)
-        )
+        rows = conn.execute(_messages.where(message.c.conversation_id == conversation_id, sent).order_by(seq))
         messages = window.apply(map(to_message, rows))
     else:
         messages = [Message("user", parts[stored["prompt"]].decode())]
@@ -97,8 +98,7 @@ def request_of(conn: Connection, conversation_id: int, stored: Json) -> Request:
 
 def begin_llm_call(conn: Connection, /, run_id: int, **columns: Any) -> int:
     """Takes `purpose`, `model`, `api`, `request`, `started_at` and, from a tool, `parent_id`."""
-    call_id: int = conn.execute(_add_llm_call, {"run_id": run_id, "status": "running"} | columns).scalar_one()
-    return call_id
+    return int(_add_llm_call(conn, run_id=run_id, status="running", **columns)[0].id)
 
 
 def end_llm_call(
@@ -111,24 +111,22 @@ def end_llm_call(
         "cost": usage.cost,
     }
     counts = {f"{name}_tokens": getattr(usage, name) for name in ("input", "output", "cached", "reasoning")}
-    conn.execute(_set_llm_call, {"target": call_id} | values | counts | clean_json(columns))
-    charge = {"step": int(step), "input": usage.input, "output": usage.output, "price": usage.cost}
-    conn.execute(_charge, {"target": run_id} | charge)
+    _set_llm_call(conn, target=call_id, **(values | counts | clean_json(columns)))
+    _charge(conn, target=run_id, step=int(step), input=usage.input, output=usage.output, price=usage.cost)
 
 
 def begin_tool_call(conn: Connection, /, run_id: int, name: str, arguments: str, **columns: Any) -> int:
     """Takes `label` and, for a step inside another tool, `parent_id`."""
     values = {"run_id": run_id, "name": clean(name), "arguments": clean(arguments), "status": "running"}
     row = values | {"started_at": time.time()} | clean_json(columns)
-    step_id: int = conn.execute(_add_tool_call, row).scalar_one()
-    return step_id
+    return int(_add_tool_call(conn, **row)[0].id)
 
 
 def set_tool_call(conn: Connection, /, step_id: int, status: str, **columns: Any) -> None:
     """Takes `details`, and `result` for a step whose result is no message."""
     finished_at = None if status in ("running", "waiting") else time.time()
     values = {"target": step_id, "status": status, "finished_at": finished_at}
-    conn.execute(_set_tool_call, values | clean_json(columns))
+    _set_tool_call(conn, **(values | clean_json(columns)))
 
 
 def tool_calls(conn: Connection, run_id: int) -> Sequence[Row[Any]]:
