@@ -28,7 +28,7 @@ from ram.store.opening import opened
 from ram_management import launcher
 
 # Their planners run in this order.
-FEATURES = (agents, tools, forges, projects, skills, memory, schedules, mcp, triage, operations, launcher)
+FEATURES = (agents, tools, forges, projects, memory, schedules, mcp, skills, triage, operations, launcher)
 RESTART_SECONDS = 5
 
 

@@ -60,3 +60,14 @@ async def test_broken_arguments_get_a_tool_error_and_do_not_poison_the_thread(ra
     await slack.answer(slack.mention("hello"))
     assert "JSON" in model.tool_results[0]
     assert "command: Field required" in model.tool_results[1]
+
+
+async def test_a_cost_cap_counts_prices_and_refuses_a_model_without_one(ram, slack, model):
+    await ram.start({"budgets": {"workspace": {"cost": 1}}})
+    await slack.reply(slack.mention("hello"), "no known price")
+    priced = {"providers": {"own": {"endpoint": model.base_url}}, "default": model.name}
+    priced["models"] = {model.name: {"provider": "own", "price": {"input": 1000, "output": 1000}}}
+    await ram.restart(files={"models.json": priced}, llm_endpoint=None, llm_model=None, llm_api_key=None)
+    model.default = Reply("OK", usage=(900, 100))
+    await slack.answer(slack.mention("hello"))
+    await slack.reply(slack.mention("more"), "daily budget of $1 is used up")

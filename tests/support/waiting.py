@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import inspect
+import secrets
 import socket
 import time
 
@@ -18,6 +20,8 @@ async def until(condition, timeout=PATIENCE, explain=lambda: ""):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the range of outgoing connections, one of which could take it before the server does."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", 12_000 + secrets.randbelow(20_000)))
+            return probe.getsockname()[1]

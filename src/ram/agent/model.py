@@ -71,5 +71,8 @@ class Model(Protocol):
     @property
     def sees_images(self) -> bool: ...
 
+    @property
+    def has_price(self) -> bool: ...
+
     async def reply(self, request: Request, watcher: Watcher) -> Reply:
         """Raises ModelError once retries and the fallback are spent."""

@@ -16,6 +16,7 @@ def _slack_id(text: str) -> str:
 
 
 SlackId = Annotated[str, AfterValidator(_slack_id)]
+EarlierMessages = Annotated[int, Field(ge=0, le=100)]  # what Ram keeps of a channel
 
 
 class Access(Section):
@@ -31,9 +32,9 @@ class Access(Section):
 
 
 class ContextPolicy(Section):
-    dm_messages: NonNegativeInt = Field(20, description="Earlier DM messages given to a new top-level one")
-    private_messages: NonNegativeInt = Field(15, description="The same for a private channel or group DM")
-    public_messages: NonNegativeInt = Field(10, description="The same for a public channel")
+    dm_messages: EarlierMessages = Field(20, description="Earlier DM messages given to a new top-level one")
+    private_messages: EarlierMessages = Field(15, description="The same for a private channel or group DM")
+    public_messages: EarlierMessages = Field(10, description="The same for a public channel")
     public_minutes: NonNegativeInt = Field(120, description="How far back to look in a public channel")
     thread_messages: PositiveInt = Field(1000, description="Unread messages of a thread given to a run")
     images: NonNegativeInt = Field(4, description="The most recent images that go to the model")

@@ -58,6 +58,10 @@ class LanguageModel:
     def sees_images(self) -> bool:
         return not self._options.get("no_images")
 
+    @property
+    def has_price(self) -> bool:
+        return not self._prices.is_unknown(self.spec)
+
     async def reply(self, request: Request, watcher: Watcher) -> Reply:
         if self.fallback is None:
             return await self._persist(request, watcher, MAX_WAIT)

@@ -19,6 +19,7 @@ from ram.llm.config import Price
 from ram.logs import log
 
 UNLISTED: Json = {"window": None, "rates": []}
+REPORTS_COST = "openrouter.ai"
 PYTHON_NEEDS = ("HOME", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
@@ -43,10 +44,15 @@ class PriceList:
                 return Price(**price)
         return None
 
+    def is_unknown(self, spec: Spec) -> bool:
+        """False while the list has yet to be looked at, and where the provider reports each call's cost."""
+        looked_up = not _may_be_listed(spec) or _key(spec) in self._cache["models"]
+        return looked_up and spec.provider.host != REPORTS_COST and self.price(spec) is None
+
     def usage(self, spec: Spec, raw: Json, searches: int = 0) -> Usage:
         """Count and price a `usage` object of either API."""
         counted = usage.count(raw)
-        billed = raw.get("cost") if spec.provider.host == "openrouter.ai" else None
+        billed = raw.get("cost") if spec.provider.host == REPORTS_COST else None
         if isinstance(billed, int | float) and not spec.config.price:
             return replace(counted, cost=billed)
         price = self.price(spec, counted.input)

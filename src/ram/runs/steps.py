@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import orjson
 
@@ -106,6 +105,9 @@ class DurableSteps:
             raise LimitReached(
                 f"I reached the limit of {config.max_run_tokens:,} tokens. Say “continue” to go on."
             )
+        if any(budget.cost is not None for _, budget in config.budgets) and not self._model.has_price:
+            fix = 'An admin can give it a "price" in models.json, or cap tokens instead.'
+            raise Refusal(f"A daily cost budget is set, but `{self._model.name}` has no known price. {fix}")
         if any(spending.is_set(budget) for _, budget in config.budgets) and (
             reason := await self._host.db.read(
                 spending.over_budget, config.budgets, place.user, place.channel
@@ -130,7 +132,7 @@ class DurableSteps:
             messages = await self._host.db.read(trace.with_images, messages)
         self._record_context(window, messages)
         request = Request(self._system, messages, self.toolbox.schemas)
-        self._call = TracedCall(self._journal, request, asdict(window), self._progress)
+        self._call = TracedCall(self._journal, request, vars(window), self._progress)
         reply = await self._call.make(self._model)
         self._steps += 1
         self._tokens += reply.usage.input + reply.usage.output

@@ -5,7 +5,7 @@ import contextlib
 import re
 import time
 from collections import Counter, OrderedDict
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ram.agent.messages import Json
 from ram.host import Host
@@ -69,6 +69,8 @@ class Intake:
             return True
         if post.thread_ts in ("", post.ts):
             return False
+        if opening := self._accepting.get(f"slack:{channel}:{post.thread_ts}"):
+            await asyncio.wait([opening])  # the mention that it follows may not be committed yet
         joined, open_asks = await self._host.db.read(threads.joined_before, channel, post.thread_ts, post.ts)
         if not joined or PEOPLE.match(post.text):  # it begins with someone else's name
             return False
@@ -86,7 +88,7 @@ class Intake:
         text = plain(self._mention.sub("", post.text).strip(" \n:,：，"), self._team.name)
         client_key = raw.get("client_msg_id") and f"{channel}:{raw['client_msg_id']}"
         new = inbox.Event(
-            key, who.id, text, "message", post.ts, client_key, {"post": asdict(post), "bot_id": post.bot_id}
+            key, who.id, text, "message", post.ts, client_key, {"post": vars(post), "bot_id": post.bot_id}
         )
         if not (post.bot_id or post.files):
             new = self._as_command(new, post, who.name)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from ram.store import asks, driving, inbox, runs
+from ram.store import asks, driving, inbox, jobs, runs
 from ram.store.dialects import replacing
 from ram.store.tables import agent_run, feedback
 
@@ -50,10 +50,8 @@ def refuse(conn: Connection, channel: str, new: inbox.Event, reason: str) -> boo
 
 def stop(conn: Connection, conversation_id: int, order: inbox.Event, is_admin: bool) -> str | None:
     where, last = driving.get(conn, conversation_id), runs.latest(conn, conversation_id)
-    # Between runs only background work is left, and whoever opened the thread may end that too.
-    owners = (
-        {last.user_id} if last and last.status in runs.UNFINISHED else {where.user_id, last and last.user_id}
-    )
+    owners = {job.user_id for job in jobs.unfinished(conn, conversation_id)}
+    owners.add(last.user_id if last and (last.status in runs.UNFINISHED or not owners) else where.user_id)
     if is_admin or owners & {order.user_id, ""}:  # any member may stop what nobody asked for
         inbox.submit(conn, conversation_id, order)
         return None
