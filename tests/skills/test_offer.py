@@ -142,3 +142,12 @@ async def test_a_projects_skills_wait_for_an_admin_and_stay_in_its_channel(
     assert "Deploy the shop" not in model.last.text
     await slack.reply(slack.command(f"bind {tmp_path / 'blog'}", user=ADMIN))
     assert "No skill here" in await load("deploy")
+
+
+async def test_a_skill_can_need_any_tool(ram, slack, model):
+    needs = "metadata:\n  requires-tools: schedule recall"
+    await ram.start(
+        files={"skills/digest/SKILL.md": f"---\ndescription: Set up a digest.\n{needs}\n---\nAsk."}
+    )
+    await slack.answer(slack.mention("hi"))
+    assert "Set up a digest." in model.last.text
