@@ -121,13 +121,16 @@ async def fault_run(mentions, kills, seed=0, replicas=1, speed=1, **options):
         await asyncio.gather(havoc.mention(mentions, seconds), havoc.kill(kills, seconds))
         problems = await settled(ram, crowd)
         cards.cancel()
-        done = {f"Mentions: {kind}": n for kind, n in Counter(j.kind for j in crowd.jobs.values()).items()}
-        done["429s in all"] = sum(call.error == "ratelimited" for call in ram.slack.calls)
-        if options.get("keep"):
-            (ram.home.parent / "slack.log").write_text("".join(f"{call}\n" for call in ram.slack.calls))
-        return dict(sorted((done | havoc.done).items())) | {
-            "Seconds": round(time.monotonic() - began)
-        }, problems
+        (ram.home.parent / "slack.log").write_text("".join(f"{call}\n" for call in ram.slack.calls))
+        return _tally(ram, crowd, havoc) | {"Seconds": round(time.monotonic() - began)}, problems
+
+
+def _tally(ram, crowd, havoc):
+    done = havoc.done + Counter(f"Mentions: {job.kind}" for job in crowd.jobs.values())
+    done["429s in all"] = sum(call.error == "ratelimited" for call in ram.slack.calls)
+    done["Side effects cut by a kill"] = len(ram.rows("tool_call", status="interrupted"))
+    done["Scheduled runs"] = len(ram.rows("conversation", source="scheduler"))
+    return dict(sorted(done.items()))
 
 
 def main():
@@ -138,7 +141,7 @@ def main():
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--replicas", type=int, default=1, help="more than one needs --postgres")
     parser.add_argument("--speed", type=float, default=1, help="of Slack's clock, which shortens its waits")
-    parser.add_argument("--keep", help="a new folder for Ram's home, its logs and Slack's")
+    parser.add_argument("--keep", help="a new folder that keeps Ram's home, its logs and Slack's")
     done, problems = asyncio.run(fault_run(**vars(parser.parse_args())))
     print_header("Fault run", "Count")
     for name, count in done.items():

@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from ram.config.settings import Settings
+from ram.store.database import connect
+from ram.store.migrations import upgrade
 from tests.support.model import ScriptedModel
 from tests.support.postgres import postgres_server, postgres_url
 from tests.support.ram import Ram
@@ -24,6 +26,8 @@ async def rig(*, postgres=False, transport="socket", keep=None):
         url = f"sqlite:///{home}/ram.db"
         if postgres:
             url = postgres_url.__wrapped__(stack.enter_context(contextmanager(postgres_server.__wrapped__)()))
+        upgrade(engine := connect(url))  # quicker than the child process that Ram would start for it
+        engine.dispose()
         slack = await stack.enter_async_context(WatchedSlack())
         model = await stack.enter_async_context(ScriptedModel())
         ram = Ram(slack, model, home, url, transport)

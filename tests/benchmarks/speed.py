@@ -79,7 +79,9 @@ async def long_thread(watch, times):
     count, thread, stored = 200 * times, watch.sent, _bytes_stored(watch.ram)
     for number in range(count - 10):
         await watch.turn(thread=thread, user=(MEMBER, COLLEAGUE, "U0THIRD")[number % 3], pause=0)
+    cpu = watch.cpu()
     turns = await watch.turns(9, thread=thread)
+    yield "CPU for a turn", f"turn {count:,}", ms([(watch.cpu() - cpu) / len(turns)])
     yield "Mention to model request", f"turn {count:,}", ms(t.to_requests[0] for t in turns)
     yield (
         "Bytes stored for each turn",

@@ -20,9 +20,9 @@ def log(size):
     return LINE * (size // len(LINE.encode()))
 
 
-async def use(watch, tool, /, *, count=5, text="hello", **arguments):
+async def use(watch, tool, /, *, count=5, asking="hello", **arguments):
     """In new threads. The first use may load a library, so the median leaves it out."""
-    turns = await watch.turns(count, calls(tool, **arguments), words(5), text=text)
+    turns = await watch.turns(count, calls(tool, **arguments), words(5), text=asking)
     assert watch.ram.rows("tool_call")[-1].status == "ok", watch.model.tool_results
     return ms(turn.to_requests[-1] - turn.to_requests[0] for turn in turns)
 
@@ -30,8 +30,10 @@ async def use(watch, tool, /, *, count=5, text="hello", **arguments):
 async def steps(watch, times):
     count = 30 * times
     await watch.start({"max_steps": count + 1, "max_run_tokens": 10**9})
+    cpu = watch.cpu()
     turn = await watch.turn(*(calls("recall", query=f"step{n}") for n in range(count)), words(5))
     yield "Mention to full answer", f"{count} steps", ms([turn.to_answer])
+    yield "CPU for a step", "", ms([(watch.cpu() - cpu) / count])
     yield (
         "One of the last steps",
         "",
@@ -100,7 +102,7 @@ async def pages(watch, times):
     async with Site() as site:
         for name, (body, mime) in bodies.items():
             url = site.serve(f"/{name}", body, mime)
-            took = await use(watch, "web_fetch", count=3, text=url, url=url)
+            took = await use(watch, "web_fetch", count=3, asking=url, url=url)
             yield f"`web_fetch` of {name}", f"{len(body) // 1000:,} KB", took
 
 
