@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import SQLAlchemyError
 
 from ram.logs import log
 from ram.projects.hub import Hub
 from ram.store import jobs, state
+from ram.store.database import UNAVAILABLE
 from ram.store.jobs import Job
 
 POLL_SECONDS = 2
@@ -31,7 +31,7 @@ class Worker:
                 self._hub.jobs_changed.clear()
                 try:
                     busy = await self._look()
-                except SQLAlchemyError as error:  # a short outage must not end the jobs at work
+                except UNAVAILABLE as error:  # a short outage must not end the jobs at work
                     busy = True
                     log.warning("jobs not read", reason=error)
                 with suppress(TimeoutError):
