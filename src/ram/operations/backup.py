@@ -12,12 +12,16 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from ram.config import ConfigError
 from ram.config.settings import Settings
+from ram.schedules.scheduler import next_due
 from ram.store import backup as database
 from ram.store import restoring
+from ram.store.migrations import REVISIONS
 
 BACKUPS = "backups"
 FILES = "files"
-LEFT_OUT = {BACKUPS, "cache", "copies", "playground", "projects", "workspaces"}
+# For the service RAM_HOME is also $HOME, where the programs of MCP servers keep their downloads.
+LEFT_OUT = {BACKUPS, "cache", "copies", "playground", "projects", "workspaces", ".cache", ".npm"}
+SCHEMA = REVISIONS[-1].encode()  # the zip file's comment
 
 
 def create(settings: Settings, target: Path | None = None) -> Path:
@@ -35,6 +39,7 @@ def create(settings: Settings, target: Path | None = None) -> Path:
         copy = database.dump(settings.database_url, scratch)
         whole = scratch / "backup.zip"
         with ZipFile(whole, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+            archive.comment = SCHEMA
             archive.write(copy, copy.name)
             for path in files:
                 archive.write(path, FILES / path.relative_to(home))
@@ -59,7 +64,7 @@ def restore(settings: Settings, source: Path, *, resume: bool) -> Path:
                 shutil.move(target, aside)
             shutil.move(path, target)
         if not resume:
-            restoring.drop_open_work(url)
+            restoring.drop_open_work(url, next_due)
     return aside
 
 
@@ -88,6 +93,8 @@ def _written_files(home: Path) -> Iterator[Path]:
 def _unpack(source: Path, folder: Path) -> None:
     try:
         with ZipFile(source) as archive:
+            if archive.comment > SCHEMA:
+                raise ConfigError(f"{source} is from a newer Ram. Upgrade first. Nothing was changed.")
             for member in archive.infolist():
                 path = archive.extract(member, folder)
                 runnable = member.is_dir() or (member.external_attr >> 16) & 0o100

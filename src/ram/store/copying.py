@@ -1,8 +1,9 @@
 """Copies a SQLite installation into an empty Postgres database, whole or not at all."""
 
-from sqlalchemy import JSON, Connection, MetaData, Table, func, insert, inspect, select, text
+from sqlalchemy import JSON, Connection, MetaData, Table, insert, inspect, select, text
 
 from ram.config import ConfigError
+from ram.store.dialects import continue_ids_after
 from ram.store.opening import opened
 
 BATCH = 500
@@ -41,11 +42,8 @@ def _copy(table: Table, source: Connection, target: Connection) -> int:
     for rows in source.execution_options(yield_per=size).execute(select(*columns)).mappings().partitions():
         target.execute(insert(table), [dict(row) for row in rows])
         copied += len(rows)
-    if (key := table.autoincrement_column) is not None:
+    if table.autoincrement_column is not None:
         # Ids of deleted rows are not used again: they still name folders and buttons.
         used = source.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :name"), {"name": table.name})
-        highest = max(used or 0, target.scalar(select(func.max(key))) or 0)
-        target.execute(
-            select(func.setval(func.pg_get_serial_sequence(table.name, key.name), highest + 1, False))
-        )
+        continue_ids_after(target, table, used or 0)
     return copied

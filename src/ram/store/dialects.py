@@ -1,11 +1,11 @@
-"""The statement that SQLite and Postgres spell alike but SQLAlchemy builds apart."""
+"""The statements that are built apart for SQLite and for Postgres."""
 
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult, Table
+from sqlalchemy import Connection, CursorResult, Table, func, select, text
 from sqlalchemy.dialects.sqlite import Insert
 
 
@@ -31,3 +31,14 @@ def replacing(table: Table) -> Upsert:
             set_={column.name: insert.excluded[column.name] for column in table.c if not column.primary_key},
         ),
     )
+
+
+def continue_ids_after(conn: Connection, table: Table, used: int) -> None:
+    """The table's next id will be above `used`, and above those of its rows."""
+    highest = max(used, conn.scalar(select(func.max(table.c.id))) or 0)
+    if conn.dialect.name == "sqlite":
+        values = {"name": table.name, "highest": highest}
+        conn.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)
+        conn.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :highest)"), values)
+    else:
+        conn.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "id"), highest + 1, False)))

@@ -1,19 +1,22 @@
 """After a restore, the database knows nothing of what Ram did since the backup."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, Engine, select, update
 from sqlalchemy.exc import DBAPIError
 
 from ram.config import ConfigError
-from ram.store import driving, inbox, jobs, migrations, outbox, runs, state
+from ram.store import driving, inbox, jobs, migrations, outbox, runs, schedules, state, triage
 from ram.store.database import connect
+from ram.store.dialects import continue_ids_after
 from ram.store.nodes import DEAD_SECONDS
 from ram.store.opening import exclusively
-from ram.store.tables import conversation
+from ram.store.tables import ask, conversation
 
 NOTICE = "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."
+NextDue = Callable[[schedules.Task, float], float | None]
 
 
 @contextmanager
@@ -28,12 +31,16 @@ def alone(url: str) -> Iterator[None]:
         yield
 
 
-def drop_open_work(url: str) -> None:
+def drop_open_work(url: str, next_due: NextDue) -> None:
     """Any of it may have been finished since the backup, and must not be done twice."""
     with _engine(url) as engine:
         migrations.upgrade(engine)
         with engine.begin() as conn:
+            # The ids given out since still name workspaces and buttons. The clock is past them all.
+            for table in (conversation, ask):
+                continue_ids_after(conn, table, int(time.time()))
             _drop_all(conn)
+            _pass_over_tasks(conn, next_due)
 
 
 @contextmanager
@@ -47,6 +54,7 @@ def _engine(url: str) -> Iterator[Engine]:
 
 def _drop_all(conn: Connection) -> None:
     state.put(conn, state.SLACK, "heard", None)  # without it, nothing counts as missed
+    triage.watch_only(conn, [], "")  # likewise: each repository starts afresh
     for job in jobs.unfinished(conn):
         jobs.finish(conn, job, "interrupted", NOTICE)
         outbox.say(conn, job.conversation_id, NOTICE)
@@ -67,3 +75,16 @@ def _drop(conn: Connection, conversation_id: int) -> None:
     elif events:
         outbox.add(conn, conversation_id, "notice", NOTICE)
     inbox.make_due(conn, conversation_id)
+
+
+def _pass_over_tasks(conn: Connection, next_due: NextDue) -> None:
+    now = time.time()
+    for task in (task for task in schedules.find(conn, status="active") if task.due_at <= now):
+        if following := next_due(task, now):
+            schedules.change(conn, task, due_at=following)
+        else:
+            message = (
+                f"I was restored from a backup, and cannot tell whether your task {task.id} in"
+                f" <#{task.channel}> has run. If it has not, `/ram tasks resume {task.id}` runs it now."
+            )
+            schedules.suspend(conn, task, "Ram was restored from a backup", message)
