@@ -1,9 +1,9 @@
 """Deletes old traces, if `retention_days` asks for it."""
 
 import asyncio
-import shutil
 import time
 from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from ram.host import Host
@@ -34,7 +34,7 @@ async def sweep(host: Host) -> None:
     deleted = 0
     async for ids in _batches(await db.read(retention.idle_conversations, cutoff)):
         for conversation_id in await db.write(retention.delete_conversations, ids, cutoff):
-            await asyncio.to_thread(shutil.rmtree, host.workspace(conversation_id), ignore_errors=True)
+            await asyncio.to_thread(_remove, host.workspace(conversation_id))
             deleted += 1
     async for ids in _batches(await db.read(retention.loose_events, cutoff)):
         await db.write(retention.delete_events, ids)
@@ -42,6 +42,15 @@ async def sweep(host: Host) -> None:
         await db.write(retention.delete_blobs, shas, cutoff)
     if deleted:
         log.info("deleted old conversations", conversations=deleted)
+
+
+def _remove(workspace: Path) -> None:
+    from ram.coding.copies import remove
+
+    try:
+        remove(workspace)
+    except OSError as error:
+        log.warning("workspace not removed", folder=workspace, reason=error)
 
 
 async def _batches(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
