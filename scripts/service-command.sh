@@ -12,10 +12,14 @@ fi
 for name in $(compgen -e); do
   [[ $name =~ ^(TERM|LANG|LC_.*|NO_COLOR)$ ]] || export -n "${name?}"
 done
-for file in /etc/ram/credentials/*; do
-  [[ ! -f $file ]] || export "${file##*/}=$(<"$file")"
-done
-export RAM_HOME=/var/lib/ram HOME=/var/lib/ram PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+# As systemd does: a private copy in memory, for as long as the command runs.
+CREDENTIALS_DIRECTORY=$(mktemp -d /run/ram-credentials.XXXXXX)
+trap 'rm -rf "$CREDENTIALS_DIRECTORY"' EXIT
+cp -RLT /etc/ram/credentials "$CREDENTIALS_DIRECTORY"
+chown -R "$user" "$CREDENTIALS_DIRECTORY"
+
+export CREDENTIALS_DIRECTORY RAM_HOME=/var/lib/ram HOME=/var/lib/ram
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 cd "$RAM_HOME"
-exec setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups --no-new-privs \
+setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups --no-new-privs \
   "${RAM_RELEASE:-/opt/ram/current}/bin/ram" "$@"

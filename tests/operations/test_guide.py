@@ -11,8 +11,8 @@ from tests.support.cli import ram_command
 
 @pytest.fixture
 def init(slack, able_model):
-    async def init(*arguments, typed=()):
-        env = {"SLACK_API_URL": slack.api_url}
+    async def init(*arguments, typed=(), **env):
+        env["SLACK_API_URL"] = slack.api_url
         return await ram_command("init", *arguments, env=env, typed="".join(f"{line}\n" for line in typed))
 
     return init
@@ -52,6 +52,16 @@ async def test_flags_switch_to_http_and_leave_the_rest(init, slack, model, home)
         "SLACK_BOT_TOKEN": slack.bot_token,
         "SLACK_SIGNING_SECRET": slack.signing_secret,
     }
+
+
+async def test_the_environment_can_stand_for_flags_and_a_credential_stays_apart(init, slack, model, home):
+    (credentials := home / "credentials").mkdir()
+    (credentials / "LLM_API_KEY").write_text("the-model-key")
+    given = {"SLACK_BOT_TOKEN": slack.bot_token, "SLACK_APP_TOKEN": slack.app_token}
+    given |= {"LLM_ENDPOINT": model.base_url, "LLM_MODEL": model.name}
+    done = await init("--no-input", CREDENTIALS_DIRECTORY=credentials, **given)
+    assert done.code == 0, done.output
+    assert saved(home) == given
 
 
 async def test_what_fails_its_check_is_not_saved(init, model, home):

@@ -71,9 +71,13 @@ async def test_install_upgrade_and_rollback(server, ram, slack, model):
     done = await server.install()
     assert done.code == 0, done.output
     assert "sudo ram init" in done.output
+    assert list(server.release.glob("lib/*/site-packages/ram_management/static/index.html"))
+    # Once is enough: building the dashboard is most of an upgrade's work.
+    pyproject = server.checkout / "pyproject.toml"
+    pyproject.write_text(pyproject.read_text().replace("[tool.hatch.build.targets.wheel.hooks.custom]", ""))
 
     settings = ram.environment(ram_home=None, ram_database_url=None, ram_management_port=free_port())
-    credential = server.prefix / "etc/ram/credentials/SLACK_BOT_TOKEN"
+    credential = server.prefix / "etc/ram/credentials/slack-bot-token"
     await server.sudo("tee", credential, typed=settings.pop("SLACK_BOT_TOKEN"))
     dotenv = "".join(f"{name}={value}\n" for name, value in settings.items())
     await server.sudo("tee", server.prefix / "var/lib/ram/.env", typed=dotenv)
@@ -81,6 +85,8 @@ async def test_install_upgrade_and_rollback(server, ram, slack, model):
     (server.checkout / "prompts/system.md").write_text("The second version.")
     done = await server.install()
     assert done.code == 0, done.output
+
+    assert "ram-credentials" in (await server.ram("settings")).output  # so `ram init` leaves it there
 
     model.script(calls("bash", command="echo sandbox works"), "Done")
     first = slack.mention("remember the number 4711")

@@ -16,6 +16,7 @@ from ram.config.files import ConfigError, read_text
 
 PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 DEFAULT_HOME = Path("~/.ram")
+ENVIRONMENT = "the environment"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ Variables = dict[str, Variable]
 def gather(settings: Collection[str]) -> Variables:
     """Every variable, from the first source that sets it. `settings` are the names that Ram defines."""
     ours = {*settings, *PROXIES}
-    environment = {name: Variable(value, "the environment") for name, value in os.environ.items()}
+    environment = {name: Variable(value, ENVIRONMENT) for name, value in os.environ.items()}
     layers = [_tidy(layer, ours) for layer in (environment, _credentials(), read_dotenv(Path(".env")))]
     homes = [Path(layer["RAM_HOME"].value) for layer in layers if "RAM_HOME" in layer]
     home = [*homes, DEFAULT_HOME][0].expanduser()

@@ -67,7 +67,7 @@ class Guide:
         click.echo(f"\nThe settings are in {self._file}. Start Ram, then write in a channel: /invite @ram")
 
     def _take(self, step: Step) -> bool:
-        answers = {
+        answers = {name: os.environ[name] for name in step.names if self._is_exported(name)} | {
             name: value for name, value in self._flags.items() if name.startswith(step.subject.upper())
         }
         click.echo()
@@ -83,6 +83,10 @@ class Guide:
             if not self._interactive or not click.confirm("Try again?", default=True):
                 return False
             missing = list(step.names)
+
+    def _is_exported(self, name: str) -> bool:
+        """Such a variable counts as a flag, which would show a secret to everyone who runs `ps`."""
+        return name in self._sources and self._sources[name].origin == sources.ENVIRONMENT
 
     def _ask(self, name: str, earlier: str | None) -> str:
         secret = isinstance(getattr(self._settings, name.lower()), SecretStr)
@@ -111,6 +115,5 @@ class Guide:
     def _kept_apart(self, name: str, value: str) -> bool:
         """Whether this very value comes from a file of its own or from OOS, where it should stay."""
         found = self._sources.get(name)
-        return bool(found and (found.guarded or found.value.startswith(OOS_PREFIX))) and value == os.getenv(
-            name
-        )
+        is_apart = found is not None and (found.guarded or found.value.startswith(OOS_PREFIX))
+        return is_apart and value == os.getenv(name)
