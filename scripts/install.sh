@@ -32,7 +32,7 @@ prepare_system() {
   exec 9<"$RELEASES"
   flock --nonblock 9 || die "Another install is at work. Wait for it to end."
   ensure_packages "${RUNTIME_PACKAGES[@]}"
-  ensure_node
+  check_node
   id "$SERVICE_USER" >/dev/null 2>&1 ||
     useradd --system --user-group --home-dir "$DATA" --shell /usr/sbin/nologin "$SERVICE_USER"
   install -d -m 700 "$CREDENTIALS"

@@ -3,7 +3,7 @@
 # apt, pip and npm run with the machine's own settings, so its mirrors and proxies hold.
 
 # Each is "Debian package:a program or file that it brings".
-RUNTIME_PACKAGES=(bubblewrap:bwrap ripgrep:rg socat:socat git:git)
+RUNTIME_PACKAGES=(bubblewrap:bwrap ripgrep:rg socat:socat git:git nodejs:node npm:npm)
 TEST_PACKAGES=(
   'postgresql:/usr/lib/postgresql/*/bin/initdb' nginx:/usr/sbin/nginx chromium:chromium curl:curl
   systemd:systemd-analyze shellcheck:shellcheck 'fonts-noto-cjk:/usr/share/fonts/opentype/noto/NotoSansCJK*'
@@ -43,11 +43,17 @@ apt_install() {
   "${as_root[@]}" sh -c "$command" </dev/null >/dev/null
 }
 
+can_make_venv() {
+  [[ -n ${PYTHON:-} || -x ${ROOT:-}/.venv/bin/pip ]] || python3 -c 'import ensurepip' 2>/dev/null
+}
+
+# All in one command, since someone without the rights has to ask for each.
 ensure_packages() {
   local entry missing=()
   for entry in "$@"; do
     has "${entry#*:}" || compgen -G "/${entry#*:}" >/dev/null || missing+=("${entry%%:*}")
   done
+  can_make_venv || missing+=(python3-venv)
   [[ ${#missing[@]} -eq 0 ]] || apt_install "${missing[@]}"
 }
 
@@ -63,7 +69,6 @@ find_python() {
 
 make_venv() {
   local venv=$1 python
-  [[ -n ${PYTHON:-} ]] || has python3 || apt_install python3 python3-venv || exit
   python=$(find_python ${PYTHON:+"$PYTHON"} python3 python3.{14,13,12,11}) || exit
   if ! "$python" -c 'import ensurepip' 2>/dev/null; then
     apt_install "$("$python" -c 'import sys; print("python3.%d-venv" % sys.version_info[1])')" || exit
@@ -96,13 +101,10 @@ ensure_venv() {
     pip_install "$venv" "$requirements" --editable "$ROOT"
 }
 
-has_node() { has npm && has node && at_least "$NODE_NEEDED" "$(node -p process.versions.node)"; }
-
-ensure_node() {
-  has node && has npm || apt_install nodejs npm || return
-  has_node && return
-  say "Node.js $(node --version) is too old: the dashboard needs $NODE_NEEDED or later to build." \
-    "Debian 12 and Ubuntu 24.04 have it; elsewhere, install it from nodejs.org. Then run this again."
+check_node() {
+  has npm && has node && at_least "$NODE_NEEDED" "$(node -p process.versions.node)" && return
+  say "The dashboard needs npm and Node.js $NODE_NEEDED or later to build." \
+    "Debian 12 and Ubuntu 24.04 have them; elsewhere, install them from nodejs.org."
   return 1
 }
 
@@ -124,18 +126,17 @@ ensure_dashboard() {
 }
 
 set_up_for_serving() {
-  ensure_packages "${RUNTIME_PACKAGES[@]}" || say "Going on. The tools that need them stay off."
-  ensure_venv runtime
-  if ! has_node; then
-    say "The dashboard needs Node.js $NODE_NEEDED or later to build. All else works without it."
-  elif ! ensure_dashboard; then
-    say "The dashboard could not be built. All else works without it."
+  if ! ensure_packages "${RUNTIME_PACKAGES[@]}"; then
+    can_make_venv || exit 1
+    say "Going on. What needs them stays off."
   fi
+  ensure_venv runtime
+  { check_node && ensure_dashboard; } || say "Going on without the dashboard."
 }
 
 set_up_for_tests() {
   ensure_packages "${RUNTIME_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
-  ensure_node
+  check_node
   ensure_venv dev
   ensure_node_modules "$ROOT/tests/clis"
   ensure_node_modules "$ROOT/management/web"

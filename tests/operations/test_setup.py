@@ -41,15 +41,22 @@ def test_without_the_rights_it_prints_the_one_command_for_what_is_missing(on_mac
     done = on_machine("ensure_packages git:git ripgrep:rg nginx:/nowhere/nginx", apt_get="exit 9", git="")
     assert done.returncode == 1
     (command,) = (line for line in done.stderr.splitlines() if "sudo" in line)
-    assert "install --no-install-recommends ripgrep nginx &&" in command
+    assert "install --no-install-recommends ripgrep nginx python3-venv &&" in command
     assert command.endswith(("disable --now nginx'", "service nginx stop'"))
+
+
+def test_that_one_command_covers_all_that_serving_needs(on_machine):
+    done = on_machine("ROOT=.; set_up_for_serving", apt_get="exit 9")
+    assert done.returncode == 1
+    (command,) = (line for line in done.stderr.splitlines() if "sudo" in line)
+    assert command.endswith("bubblewrap ripgrep socat git nodejs npm python3-venv'")
 
 
 def test_an_old_python_or_node_gets_a_clear_message(on_machine):
     done = on_machine("make_venv venv", python3="exit 1")
     assert (done.returncode, "Python 3.11 or later" in done.stderr) == (1, True)
-    done = on_machine("ensure_node", node="echo 12.22.9", npm="")
-    assert (done.returncode, "12.22.9 is too old" in done.stderr) == (1, True)
+    done = on_machine("check_node", node="echo 12.22.9", npm="")
+    assert (done.returncode, "Node.js 18 or later" in done.stderr) == (1, True)
 
 
 def test_a_step_runs_again_only_if_it_failed_or_its_inputs_changed(on_machine):
