@@ -1,5 +1,6 @@
 """Ram as others install it: from a wheel, an sdist or a git URL, and away from this checkout."""
 
+import ast
 import re
 import shutil
 import site
@@ -7,11 +8,13 @@ import subprocess
 import sys
 import tomllib
 import venv
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import aiohttp
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.support import free_port
 from tests.support.cli import run
@@ -92,3 +95,21 @@ def test_the_pins_satisfy_pyproject_and_name_no_registry(name):
         assert wanted.name in versions, "Run scripts/pin.sh"
         assert versions[wanted.name] in wanted.specifier, "Run scripts/pin.sh"
     assert "://" not in pins
+
+
+def test_every_library_that_the_source_imports_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lists = [project["dependencies"], *project["optional-dependencies"].values()]
+    declared = {Requirement(line).name for lines in lists for line in lines}
+    modules = set()
+    for path in (*ROOT.glob("src/ram/**/*.py"), *ROOT.glob("management/ram_management/**/*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    libraries, owners = (
+        modules - sys.stdlib_module_names - {"ram", "ram_management"},
+        packages_distributions(),
+    )
+    assert {canonicalize_name(owners[name][0]) for name in libraries} - declared == set()

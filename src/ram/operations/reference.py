@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, SecretStr, TypeAdapter
 from pydantic.fields import FieldInfo
-from pydantic_core import to_jsonable_python
 
 from ram.config import Config
 from ram.config.settings import Settings
@@ -58,7 +57,7 @@ def _default(field: FieldInfo) -> str:
     value = field.get_default(call_default_factory=True)
     if isinstance(value, SecretStr | BaseModel) or value in (None, "", [], {}):
         return ""
-    text = json.dumps(to_jsonable_python(value), ensure_ascii=False)
+    text = json.dumps(TypeAdapter(object).dump_python(value, mode="json"), ensure_ascii=False)
     return "`" + re.sub(r'^"(.*)"$', r"\1", text) + "`"
 
 
