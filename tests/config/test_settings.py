@@ -71,6 +71,7 @@ def test_a_port_from_a_file_counts_as_asked_for(home):
         ("LLM_ENDPOINT", "private.example/v1", "https://host/path"),
         ("RAM_DATABASE_URL", "mysql://ram:private@db/ram", "postgresql://"),
         ("RAM_DATABASE_URL", "postgresql://ram:private@word@db/ram", "percent-encode"),
+        ("RAM_DATABASE_URL", "postgresql://ram:private@pooler.supabase.example:6543/ram", "port 5432"),
         ("RAM_PORT", "70000", "65535"),
         ("RAM_HOST", "0.0.0.0:8000", "without a scheme or a port"),
         ("RAM_ADMINS", "@private", "Slack user ids"),
@@ -127,6 +128,15 @@ def test_a_proxy_from_dotenv_is_set_in_both_spellings_and_spares_loopback(home):
     load_settings()
     assert os.environ["http_proxy"] == os.environ["HTTP_PROXY"] == "http://proxy:3128"
     assert os.environ["no_proxy"] == os.environ["NO_PROXY"] == "git.corp,localhost,127.0.0.1,::1"
+
+
+def test_a_socks_proxy_is_refused_only_where_slack_would_go_through_it():
+    os.environ["ALL_PROXY"] = "socks5://proxy:1080"
+    load_settings()
+    os.environ["SLACK_BOT_TOKEN"] = "xoxb-token"
+    assert "Set HTTPS_PROXY" in refusal()
+    os.environ["HTTPS_PROXY"] = "http://proxy:3128"
+    load_settings()
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

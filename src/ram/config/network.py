@@ -6,13 +6,20 @@ from pathlib import Path
 from ram.config.files import ConfigError
 from ram.config.sources import PROXIES, Variables
 from ram.config.values import has_host
-
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+from ram.net import LOOPBACK, proxy_for
 
 
 def prepare(variables: Variables) -> None:
     _prepare_proxies(variables)
     _check_authorities(variables)
+
+
+def check_way_to_slack(api_url: str) -> None:
+    if (proxy_for(api_url) or "").startswith("socks"):
+        raise ConfigError(
+            "Slack cannot be reached through a SOCKS proxy. Set HTTPS_PROXY to an HTTP one,"
+            " as http://host:port, or list Slack's domain in NO_PROXY."
+        )
 
 
 def _prepare_proxies(variables: Variables) -> None:
@@ -23,7 +30,6 @@ def _prepare_proxies(variables: Variables) -> None:
             raise ConfigError(f"{name} ({proxy.origin}): write it as http://host:port.")
         os.environ[name] = os.environ[name.lower()] = url
     if proxies and os.environ.get("NO_PROXY") != "*":
-        # To a proxy, these would mean its own machine.
         hosts = [*os.environ.get("NO_PROXY", "").replace(",", " ").split(), *LOOPBACK]
         os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))
 

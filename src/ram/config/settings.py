@@ -115,6 +115,8 @@ def checked(variables: Variables) -> Settings:
         lines = (f"{name} ({variables[name].origin}): {problem}." for name, problem in problems)
         raise ConfigError("\n".join(lines)) from None
     _register_secrets(settings, variables)
+    if settings.slack_bot_token:
+        network.check_way_to_slack(settings.slack_api_url)
     return settings
 
 

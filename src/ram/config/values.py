@@ -37,6 +37,8 @@ def _database_url(secret: SecretStr) -> SecretStr:
             "write it as postgresql://user:password@host:5432/database,"
             " and percent-encode any @ / ? # in the password"
         )
+    if re.search(r"supabase[^/@]*:6543\b", url):
+        raise ValueError("Supabase's transaction pooler cannot carry notifications. Use port 5432, not 6543")
     return secret
 
 

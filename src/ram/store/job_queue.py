@@ -11,21 +11,15 @@ import procrastinate
 import psycopg
 from sqlalchemy import Connection, make_url
 
-from ram.config import ConfigError
 from ram.store.database import POSTGRES_SCHEMA
 
 TASK = "wake"
 POLL_SECONDS = 1  # only for when a notification is lost
-SUPABASE_TRANSACTION_PORT = 6543
 
 
 class JobQueue:
     def __init__(self, url: str, wake: Callable[[int], None]) -> None:
         address = make_url(url).set(drivername="postgresql")
-        if address.port == SUPABASE_TRANSACTION_PORT and "supabase" in (address.host or ""):
-            raise ConfigError(
-                "RAM_DATABASE_URL names Supabase's transaction pooler. Use port 5432 instead of 6543."
-            )
         connector = procrastinate.PsycopgConnector(
             conninfo=address.render_as_string(hide_password=False),
             min_size=1,
