@@ -38,6 +38,13 @@ async def test_work_item_is_read_from_every_release(ado, call, version):
     assert [status for _, status in ado.requests].count(400) == (version != "7.1")
 
 
+@pytest.mark.parametrize(("version", "previews"), [("5.0", "5.1"), ("6.0", "6.1"), ("7.0", "7.1")])
+async def test_version_that_the_server_only_previews_is_passed_over(ado, call, version, previews):
+    ado.version, ado.previews = version, previews
+
+    assert (await call("ado_work_item", id=42)).startswith("#42 结算总额错误")
+
+
 async def test_search_filters_and_says_when_there_are_more(ado, call):
     for id in range(1, 6):
         ado.add_work_item(

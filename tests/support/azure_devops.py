@@ -26,6 +26,8 @@ def wrapped(values, **options):
 
 
 class AzureDevOps(Collection):
+    previews = ""  # a newer version, which the server names as its latest but serves only as a preview
+
     @property
     def env(self):
         return {"AZURE_DEVOPS_URL": self.url, "AZURE_DEVOPS_PAT": TOKEN, "AZURE_DEVOPS_PROJECT": PROJECT}
@@ -89,12 +91,16 @@ class AzureDevOps(Collection):
             raise Refused(
                 400, message="No api-version was supplied.", typeKey="VssVersionNotSpecifiedException"
             )
-        if version > self.version:
+        newest = self.previews or self.version
+        if version > newest:
             message = (
                 f"The requested REST API version of {version} is out of range for this server. "
-                f"The latest REST API version this server supports is {self.version}."
+                f"The latest REST API version this server supports is {newest}."
             )
             raise Refused(400, message=message, typeKey="VssVersionOutOfRangeException")
+        if version > self.version and not revision:
+            message = f'The requested version "{version}" of the resource is under preview.'
+            raise Refused(400, message=message, typeKey="VssInvalidPreviewVersionException")
         comments = {"5.0": "2", "7.1": "4"}.get(version, "3")
         if revision != {"comments": comments, "labels": "1"}.get(request.path.rpartition("/")[2], ""):
             raise Refused(400, message="Wrong preview flag.", typeKey="VssInvalidPreviewVersionException")

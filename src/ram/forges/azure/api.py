@@ -10,7 +10,8 @@ from ram.config.settings import Settings
 from ram.forges.api import Api, Reply, basic
 from ram.forges.forge import ForgeError
 
-NEWEST, OLDEST = "7.1", "5.0"
+VERSIONS = "7.1", "7.0", "6.0", "5.1", "5.0"
+NEWEST, OLDEST = VERSIONS[0], VERSIONS[-1]
 BAD_TOKEN = (
     "Azure DevOps did not accept the token: AZURE_DEVOPS_PAT is wrong, has expired or lacks the scope "
     "for this. An admin must replace it."
@@ -67,7 +68,9 @@ class AzureApi(Api):
             if reply.status < 300 and reply.status != 203:
                 return reply
             problem = reply.data or {}
-            if problem.get("typeKey") != "VssVersionOutOfRangeException":
+            # A server may have its latest version only as a preview, as 2020 has 6.1.
+            previewed = problem.get("typeKey") == "VssInvalidPreviewVersionException" and not preview
+            if not previewed and problem.get("typeKey") != "VssVersionOutOfRangeException":
                 raise _error(reply.status, problem)
             self._step_down(version, problem["message"])
 
@@ -97,11 +100,11 @@ class AzureApi(Api):
         await self.request("PATCH", "", f"wit/workitems/{item}", json=change, headers=headers)
 
     def _step_down(self, tried: str, complaint: str) -> None:
-        # The complaint is in the server's language, but it names the version that it supports.
-        supported = min(re.findall(r"\d\.\d", complaint), default=tried)
-        if not OLDEST <= supported < tried:
+        # The complaint is in the server's language, but it names the latest version that it has.
+        named = min(re.findall(r"\d\.\d", complaint), default=tried)
+        if not (older := [version for version in VERSIONS if version < tried and version <= named]):
             raise ForgeError(f"Ram needs Azure DevOps Server 2019 or later. This one says: {complaint}")
-        self.version = min(self.version, supported)
+        self.version = min(self.version, older[0])
 
 
 def _error(status: int, problem: Json) -> ForgeError:

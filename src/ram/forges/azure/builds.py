@@ -46,7 +46,8 @@ async def explain(api: AzureApi, project: str, id: int) -> str:
 async def _pipelines(api: AzureApi, project: str) -> str:
     definitions = await api.values(project, "build/definitions", most=PIPELINES + 1)
     names = [f"- {definition['name']}" for definition in definitions]
-    return text.section("Pipelines", text.limited(names, PIPELINES))
+    more = ["[There are more. A `pipeline` such as Web* finds them.]"] * (len(names) > PIPELINES)
+    return text.section("Pipelines", [*names[:PIPELINES], *more])
 
 
 def _headline(api: AzureApi, project: str, build: Json) -> str:
