@@ -132,17 +132,53 @@ async def test_token_that_cannot_write_is_reported_once(desk, model):
     assert "needs write access" in (await desk.told("I could not update GitHub")).visible_text
 
 
-async def test_lost_reply_posts_no_second_comment_and_a_copied_marker_suppresses_none(desk):
-    await desk.start(daily_budget=0)
-    await desk.open(report("other"), stage="new")
-    desk.repo.comment(1, "<!-- ram-triage 1-1 -->")
+async def test_lost_reply_posts_no_second_comment(desk):
+    await desk.start()
     desk.github.fail("POST .*/comments", 502, done=True)
 
-    desk.configure()
+    await desk.open(report("other"), stage="triaged")
+
+    assert len(desk.repo.said_by_ram(1)) == 1
+
+
+async def test_copied_marker_suppresses_no_reply(desk, model):
+    await desk.start()
+    await desk.open(report("bug-needs-info"), stage="waiting")
+    model.script(report("other"))
+
+    desk.repo.comment(1, desk.repo.said_by_ram(1)[0].replace("-1 -->", "-2 -->"))
     await desk.reaches("triaged")
 
-    [reply] = desk.repo.said_by_ram(1)
-    assert reply.endswith("<!-- ram-triage 1-1 -->")
+    assert desk.repo.said_by_ram(1)[1] == desk.repo.comments[1][1]["body"]
+
+
+async def test_reply_from_an_earlier_installation_suppresses_none(desk, ram, slack, model):
+    await desk.start()
+    await desk.open(report("other"), stage="triaged")
+    await ram.idle()
+    await ram.stop()
+    for table in ("conversation", "state", "triage_issue", "sqlite_sequence"):
+        ram.sql(f"DELETE FROM {table}")
+    ram.sql("UPDATE triage_repo SET since = '9999'")
+    await desk.start()
+    model.script(report("bug-needs-info"))
+
+    slack.command("triage acme/shop 1")
+    await desk.reaches("waiting")
+
+    assert len(desk.repo.said_by_ram(1)) == 2
+
+
+@pytest.mark.parametrize(
+    ("agent", "reading"), [('{"allowed_tools": ["read_file", "bash"]}', ["read_file"]), ("{broken", [])]
+)
+async def test_agent_file_narrows_the_tools_and_never_widens_them(desk, ram, model, agent, reading):
+    ram.write("agents/careful.json", agent)
+    await desk.start()
+
+    await desk.open(report("other"), stage="triaged")
+
+    assert sorted(model.last.tools) == [*reading, "triage_report"]
 
 
 async def test_member_can_ask_in_the_thread_and_approve_another_reply(desk, slack, model):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import ADMIN, MEMBER, calls
 from tests.support.github import TOKEN
+from tests.support.projects import PATIENCE
 from tests.support.responses import runs
 from tests.triage.desk import report
 
@@ -84,7 +85,7 @@ async def test_whole_life_of_an_issue_with_a_crash_at_each_stage(desk, ram, slac
     closing = github.hold("PATCH .*/issues/1$")
     repo.close(PULL, merged=True)
     await crash(closing)
-    await desk.told("The pull request was merged")
+    await desk.told("Pull request 2 was merged")
 
     assert (repo.issues[1]["state"], repo.labels_of(1)) == ("closed", {"triage", "triage:bug-ready"})
     assert [reply.split("\n")[0] for reply in repo.said_by_ram(1)] == ["哪个版本？", "已确认。"]
@@ -116,7 +117,8 @@ async def test_denied_fix_goes_to_a_person(desk, ram):
     await desk.start(mode="full")
     await desk.open(report("feature-quick-win"), stage="fixing")
 
-    assert "Round the total to cents." in (await desk.told("no write access")).visible_text
+    card = (await desk.told("no write access")).visible_text
+    assert "Fix #1: Wrong total" in card and "Round the total to cents." in card
     await desk.press("Deny")
 
     await desk.told("The fix was denied")
@@ -155,6 +157,41 @@ async def test_rounds_end_at_their_limit(desk):
 
     await desk.reaches("human")
     assert desk.repo.labels_of(PULL) == {"automation:bot-pr"} and "ready-for-human" in desk.repo.labels_of(1)
+
+
+@pytest.mark.parametrize(
+    "take_over",
+    [lambda repo: repo.close(PULL), lambda repo: repo.label(PULL, "ready-for-human")],
+    ids=["closed", "labelled"],
+)
+async def test_round_publishes_nothing_once_a_person_has_taken_over(desk, take_over):
+    branch = await drafted(desk)
+    head = desk.repo.head(branch)
+    desk.coder.script(runs("echo test > test.txt"), lambda _: take_over(desk.repo) or "I added a test.")
+
+    desk.repo.comment(PULL, "Add a test", by="maintainer")
+    await desk.slack.until(lambda: len(desk.ram.rows("agent_run", status="answered")) >= 6, PATIENCE)
+
+    assert len(desk.ram.rows("code_job", kind="publish")) == 1
+    await desk.reaches("human")
+    assert list(desk.repo.pulls) == [PULL] and desk.repo.head(branch) == head
+    assert "ready-for-human" in desk.repo.labels_of(1)
+
+
+async def test_issue_that_is_reopened_after_its_merge_stays_open_when_triaged_again(desk, slack, model):
+    await drafted(desk)
+    desk.repo.close(PULL, merged=True)
+    await desk.told("was merged")
+    await desk.ram.idle()
+    desk.repo.edit(1, state="open", state_reason="reopened")
+    model.script(report("bug-needs-info"))
+
+    slack.command("triage acme/shop 1")
+    await desk.slack.until(lambda: len(desk.repo.said_by_ram(1)) == 2)
+    await desk.ram.idle()
+    await desk.polls()
+
+    assert desk.repo.issues[1]["state"] == "open" and "needs-info" in desk.repo.labels_of(1)
 
 
 async def test_failed_check_that_the_cli_leaves_goes_to_a_person(desk):

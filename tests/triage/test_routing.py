@@ -17,7 +17,9 @@ ISSUE = Facts(
 PULL = PullRequest(2, "", "Fix", "ram/fix", "main", "abc", "open", True, False)
 MERGED, CLOSED = replace(PULL, state="merged"), replace(PULL, state="closed")
 ADVERT = {"title": "Best casino", "body": "Click here"}
-PASSED, FAILED, RUNNING = (Check("tests", conclusion, "", "") for conclusion in ("success", "failure", None))
+PASSED, FAILED, CANCELLED, RUNNING = (
+    Check("tests", conclusion, "", "") for conclusion in ("success", "failure", "cancelled", None)
+)
 
 
 def said(author, about="", body="Please rename it"):
@@ -36,6 +38,7 @@ def decide(case, facts, rules=RULES):
         ("new", {}, "classify"),
         ("new", {"body": ""}, "classify"),
         ("new", {"labels": {"triage"}}, "classify"),
+        ("new", {"labels": {"ready-for-human"}}, "skip"),
         ("new", {"is_open": False}, "skip"),
         ("new", {"author": "ram"}, "skip"),
         ("new", {"author": "helper"}, "skip"),
@@ -73,6 +76,7 @@ def test_issue_is_routed_by_its_stage(stage, facts, action):
         ({"classifications": 4}, {}, "hand_over"),
         ({"closed_by_ram": True}, {"is_open": False}, "follow_up"),
         ({"closed_by_ram": True}, {"is_open": False, "comments": []}, "skip"),
+        ({"closed_by_ram": True, "stage": "human"}, {"is_open": False}, "skip"),
     ],
 )
 def test_reporters_answer_counts_once_and_within_a_limit(case, facts, action):
@@ -99,6 +103,8 @@ def test_reporters_answer_counts_once_and_within_a_limit(case, facts, action):
         ({"rounds": 5}, {"checks": [FAILED]}, "hand_over"),
         ({"rounds": 5}, {"checks": [PASSED]}, "review_clean"),
         ({}, {"checks": [PASSED, RUNNING]}, "skip"),
+        ({}, {"checks": [PASSED, CANCELLED]}, "skip"),
+        ({}, {"checks": [FAILED, CANCELLED]}, "review_round"),
         ({}, {}, "skip"),
         ({"updated_at": 0}, {}, "review_clean"),
         ({}, {"feedback": said("maintainer", "APPROVED")}, "review_clean"),

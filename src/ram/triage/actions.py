@@ -1,5 +1,6 @@
 """Carries a route out. Each action ends in one commit, which only one replica can make."""
 
+import secrets
 from collections.abc import Awaitable, Sequence
 from typing import Any
 
@@ -90,9 +91,10 @@ class Actions:
             by=" and ",
         )
         trouble = await _tried(self._label_pull(labels.REVIEW_LOOP))
+        notice = f"Review round {round} of {self._rules.max_review_rounds}, for {causes}. {trouble}"
         await self._commit(
-            f"Review round {round} of {self._rules.max_review_rounds}, for {causes}. {trouble}",
-            self._event(task, step("triage_revise")),
+            "",
+            self._event(task, step("triage_revise", notice=notice.strip())),
             stage="fixing",
             rounds=round,
             handled=[*case.handled, *route.handles],
@@ -104,7 +106,7 @@ class Actions:
         await self.settle(f"{notice} {trouble}", stage="clean")
 
     async def hand_over(self, reason: str) -> None:
-        trouble = await _tried(self._label_issue(labels.FOR_HUMAN)) or await _tried(self._label_pull())
+        trouble = await _tried(self._relabel(labels.FOR_HUMAN))
         outcome = trouble or f"I labelled it `{labels.FOR_HUMAN}`."
         again = f"To have me try again: `/ram triage {self._case.repo} {self._case.number}`"
         await self.settle(
@@ -114,22 +116,17 @@ class Actions:
     async def _clean_up(self, reason: str, facts: Facts) -> None:
         from ram.coding.sweep import retire
 
-        case, pull = self._case, facts.pull
-        unsolved = facts.is_open and not (pull and pull.state == "merged")
+        case, merged = self._case, facts.pull and facts.pull.state == "merged"
+        unsolved = facts.is_open and not merged
         outcome = f"I labelled the issue `{labels.FOR_HUMAN}`." if unsolved else "Nothing is left to do."
-        troubles = [await _tried(self._label_issue(*[labels.FOR_HUMAN] * unsolved))]
-        troubles.append(await _tried(self._label_pull()))
-        if facts.is_open and not unsolved:  # GitHub closes it only for a merge into the default branch
-            troubles.append(await _tried(self._tracker.set_state(case.number, "closed", "completed")))
+        trouble = await _tried(self._relabel(*[labels.FOR_HUMAN] * unsolved))
+        if facts.is_open and merged:  # GitHub closes it only for a merge into the default branch
+            trouble = await _tried(self._tracker.set_state(case.number, "closed", "completed")) or trouble
         if case.conversation_id:
             await retire(self._host, case.conversation_id)
+        # The pull request is forgotten, or its merge would close the issue again once that is reopened.
         stage = "human" if unsolved else "done"
-        await self.settle(
-            f"{reason} {max(troubles) or outcome}",
-            stage=stage,
-            note=reason,
-            pull=0 if unsolved else case.pull,
-        )
+        await self.settle(f"{reason} {trouble or outcome}", stage=stage, note=reason, pull=0)
 
     async def _skip(self, reason: str) -> None:
         if self._case.stage == "new":
@@ -137,8 +134,10 @@ class Actions:
         if self._case.changes > self._case.changes_seen:
             await self._host.db.write(triage.mark_seen, self._case)
 
-    async def _label_issue(self, *names: str) -> None:
+    async def _relabel(self, *names: str) -> None:
+        """Gives the issue these labels, and takes the status labels off its pull request."""
         await self._tracker.set_labels(self._case.number, *names)
+        await self._label_pull()
 
     async def _label_pull(self, *names: str) -> None:
         if self._case.pull:
@@ -180,7 +179,7 @@ class Actions:
     def _open(self, conn: Connection, thread: inbox.Thread) -> int:
         case, name = self._case, f"{self._case.repo}#{self._case.number}"
         target = inbox.open_conversation(conn, thread, "", f"{name} {case.title}")
-        state.put(conn, state.conversation(target), ISSUE, [case.repo, case.number])
+        state.put(conn, state.conversation(target), ISSUE, [case.repo, case.number, secrets.token_hex(4)])
         self._choose_project(conn, target)
         # Anyone can write a title, so it goes where it can be neither a link nor a mention.
         title = text.title(case.title.replace("`", "'"), TITLE_LIMIT)

@@ -7,7 +7,7 @@ from ram.forges import Forges
 from ram.host import Host
 from ram.triage.tracker import Tracker
 
-ISSUE = "triage_issue"  # in a conversation's state: [repository, number]
+ISSUE = "triage_issue"  # in a conversation's state: [repository, number, a random mark]
 
 
 class Desk:

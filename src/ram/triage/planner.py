@@ -10,7 +10,7 @@ NO_CHANNEL_HISTORY = {"dm_messages": 0, "private_messages": 0, "public_messages"
 
 
 def narrow(desk: Desk, run: Run, plan: Plan) -> None:
-    host, (repo, _) = desk.host, run.place.state[ISSUE]
+    host, (repo, *_) = desk.host, run.place.state[ISSUE]
     try:
         tracker = desk.tracker(repo)
     except ToolError as error:

@@ -57,8 +57,8 @@ def route(case: Case, facts: Facts, rules: TriageRules, now: float) -> Route:
     if case.stage in ("new", "skipped"):
         return _new(facts)
     if facts.pull and facts.pull.state != "open":
-        return Route("clean_up", f"The pull request was {facts.pull.state}.")
-    if not facts.is_open and not (case.closed_by_ram and case.stage in ("waiting", "classifying")):
+        return Route("clean_up", f"Pull request {facts.pull.number} was {facts.pull.state}.")
+    if not facts.is_open and not (case.closed_by_ram and case.stage in ("waiting", "classifying", "human")):
         return Route("clean_up", "The issue was closed.")
     if case.stage in WORKING:
         return Route("hand_over", case.note or STALLED[case.stage])
@@ -91,6 +91,8 @@ def readable(facts: Facts) -> list[Post]:
 def _new(facts: Facts) -> Route:
     if not facts.is_open:
         return Route("skip", "It is closed.")
+    if FOR_HUMAN in facts.labels:
+        return Route("skip", "A person has it.")
     if is_own(facts.author, facts.own):
         return Route("skip", "It comes from a bot or from one of Ram's own accounts.")
     if facts.author not in facts.writers and is_spam(facts.title, facts.body):
@@ -121,6 +123,6 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest, rules: TriageRules, 
         checks = [check for check in facts.checks if failing and check.state == "failed"]
         return Route("review_round", handles=handles, posts=posts, checks=checks)
     settled = now - case.updated_at > CHECKS_START_SECONDS or any(p.about == "APPROVED" for p in reviews)
-    if case.stage == "review" and (states == {"done"} or (not states and settled)):
+    if case.stage == "review" and (states == {"passed"} or (not states and settled)):
         return Route("review_clean")
     return Route("skip", "There is no new feedback.")

@@ -12,22 +12,22 @@ from ram.coding.orders import start_coding, start_publishing
 from ram.forges import text
 from ram.forges.forge import Unavailable
 from ram.forges.github.checks import checks_of
-from ram.forges.github.posts import login
-from ram.forges.github.repository import TITLE_LIMIT
 from ram.publishing.checks import holds_secret
 from ram.store import inbox, triage
 from ram.triage import labels
 from ram.triage.actions import step
 from ram.triage.desk import ISSUE, Desk
+from ram.triage.routing import Facts
 
 PAUSES = (1, 10, 60, 300)  # seconds between attempts while GitHub is down or throttling
+SUBJECT_LIMIT = 72
 Reply = Annotated[str, Field(min_length=1, max_length=4000)]
 Task = Annotated[str, Field(max_length=2500)]  # an approval must be able to show all of it
 
 
 def triage_tools(desk: Desk) -> list[Tool]:
     async def perform(ctx: Context, work: Callable[["Step"], Awaitable[str]]) -> Result:
-        repo, number = ctx.run.place.state[ISSUE]
+        repo, number, _ = ctx.run.place.state[ISSUE]
         case = await desk.host.db.read(triage.get, repo, number)
         try:
             return Result(await _patiently(lambda: work(Step(desk, ctx, case))), final=True)
@@ -56,9 +56,9 @@ def triage_tools(desk: Desk) -> list[Tool]:
         return await perform(ctx, lambda step: step.fix(task))
 
     @tool(repeatable=True)
-    async def triage_revise(ctx: Context) -> Result:
+    async def triage_revise(ctx: Context, notice: str) -> Result:
         """Have the coding agent work on the review's feedback."""
-        return await perform(ctx, lambda step: step.code(ctx.run.question))
+        return await perform(ctx, lambda step: step.revise(notice))
 
     @tool(repeatable=True)
     async def triage_continue(ctx: Context) -> Result:
@@ -74,8 +74,10 @@ class Step:
         self._ctx = ctx
         self._case = case
         self._tracker = desk.tracker(case.repo)
-        # One comment a run, even if the model calls again after a lost reply.
-        self._key = f"{case.conversation_id}-{ctx.run.id}"
+        # One comment a run, even if the model calls again after a lost reply. Ids alone would not do:
+        # a new database counts from 1 again, while the old comments stay on GitHub.
+        *_, mark = ctx.run.place.state[ISSUE]
+        self._key = f"{mark}-{ctx.run.id}"
 
     async def report(self, kind: labels.Kind, reply: str, summary: str, task: str) -> str:
         case, tracker, asker = self._case, self._tracker, self._ctx.run.place.user
@@ -102,25 +104,18 @@ class Step:
         return f"**{kind}**: {summary}\n\n{done}"
 
     async def fix(self, task: str) -> str:
-        """The CLI gets only the task, so what is approved is all that it is told of the issue."""
-        author = login(await self._open_issue())
-        title = f"Fix {self._case.repo}#{self._case.number} and publish a draft pull request"
+        """What is approved is all that the CLI, the commit and the draft get of the issue."""
+        case, author = self._case, (await self._still_wanted()).author
+        question = f"Fix {case.repo}#{case.number} and publish a draft pull request"
         if not await self._tracker.can_write(author):
-            await self._approve_fix(f"{title}. Its reporter has no write access", task, "admin")
+            await self._approve_fix(f"{question}. Its reporter has no write access", task, "admin")
         elif self._ctx.run.place.user:  # the model may have been steered by what it read
-            await self._approve_fix(title, task, "asker")
-        return await self.code(
-            self._host.prompts.render("triage_fix", number=self._case.number, task=task), rounds=0
-        )
+            await self._approve_fix(question, task, "asker")
+        return await self._code(self._host.prompts.render("triage_fix", number=case.number, task=task), 0)
 
-    async def code(self, task: str, **columns: int) -> str:
-        case = self._case
-        title = text.title(f"Fix #{case.number}: {case.title}", TITLE_LIMIT)  # also the commit's subject
-        started = await start_coding(
-            self._host, self._ctx, task, then="triage_continue", title=title, item=case.number
-        )
-        await self._host.db.write(triage.move, case, stage="fixing", note="", **columns)
-        return started
+    async def revise(self, notice: str) -> str:
+        await self._code(self._ctx.run.question, self._case.rounds)
+        return notice
 
     async def after_job(self) -> str:
         job = self._ctx.run.data["job"]
@@ -132,13 +127,26 @@ class Step:
             return await self._published(job["number"], job["head"], job["verified"])
         if not job["changed"]:
             return await self._unchanged()
-        await self._open_issue()
+        await self._still_wanted()
         await self._tracker.create_labels([labels.BOT_PR])
         return await start_publishing(self._host, self._ctx, then="triage_continue", labels=[labels.BOT_PR])
 
-    async def _approve_fix(self, title: str, task: str, by: Literal["admin", "asker"]) -> None:
+    @property
+    def _title(self) -> str:
+        """Of the draft and its commits, where words such as "[skip ci]" take effect."""
+        return text.title(f"Fix #{self._case.number}: {self._case.title}", SUBJECT_LIMIT)
+
+    async def _code(self, task: str, rounds: int) -> str:
+        case = self._case
+        started = await start_coding(
+            self._host, self._ctx, task, then="triage_continue", title=self._title, item=case.number
+        )
+        await self._host.db.write(triage.move, case, stage="fixing", note="", rounds=rounds)
+        return started
+
+    async def _approve_fix(self, question: str, task: str, by: Literal["admin", "asker"]) -> None:
         try:
-            await self._ctx.approve(title, task, by=by)
+            await self._ctx.approve(question, f"{self._title}\n\n{task}", by=by)
         except ToolError:
             raise ToolError("The fix was denied, or nobody approved it in time.") from None
 
@@ -147,6 +155,7 @@ class Step:
         await self._host.db.write(triage.move, case, pull=pull)
         if verified == "failed":
             raise ToolError("The draft is published, but the project's verify command fails on it.")
+        await self._still_wanted()
         await self._tracker.set_labels(case.number, labels.FOR_AGENT)
         await self._tracker.set_labels(pull, labels.REVIEW_LOOP)
         if case.rounds:
@@ -171,22 +180,23 @@ class Step:
         note = self._host.prompts.render(prompt, round=case.rounds, rounds=rounds, **values)
         await self._tracker.comment_once(case.pull, self._key, note)
 
-    async def _open_issue(self) -> dict[str, object]:
+    async def _still_wanted(self) -> Facts:
+        """An approval, a coding run and verifying each take long enough for people to step in."""
         if self._tracker.rules.mode != "full":
             raise ToolError("Ram fixes issues only where `mode` is `full`.")
-        if (issue := await self._tracker.issue(self._case.number))["state"] != "open":
+        if not (facts := await self._tracker.facts(self._case)).is_open:
             raise ToolError("The issue is closed.")
-        return issue
+        taken = labels.FOR_HUMAN in facts.labels or (facts.pull and facts.pull.state != "open")
+        if taken and not self._ctx.run.place.user:
+            raise ToolError("Someone took it over while I was at work.")
+        return facts
 
     async def _close_or_reopen(self, kind: labels.Kind) -> bool:
         """Returns whether the issue now stands closed by Ram. One that was reopened stays open."""
         number, tracker = self._case.number, self._tracker
         issue = await tracker.issue(number)
-        if (
-            kind in labels.CLOSE_REASONS
-            and tracker.rules.close_issues
-            and issue["state_reason"] != "reopened"
-        ):
+        may_close = tracker.rules.close_issues and issue.get("state_reason") != "reopened"
+        if may_close and kind in labels.CLOSE_REASONS:
             if issue["state"] == "open":
                 await tracker.set_state(number, "closed", labels.CLOSE_REASONS[kind])
             return True

@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from ram.forges.github.repository import GitHubRepository
 
 LOG_BYTES = 200_000
-FAILED = ("failure", "error", "timed_out", "startup_failure")
-UNFINISHED = (None, "pending", "action_required")
+State = Literal["passed", "failed", "pending", "cancelled"]
+STATES: dict[str | None, State] = {
+    **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
+    **dict.fromkeys(("failure", "error", "timed_out", "startup_failure"), "failed"),
+    **dict.fromkeys((None, "pending", "action_required"), "pending"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +31,8 @@ class Check:
     has_log: bool = False
 
     @property
-    def state(self) -> Literal["failed", "pending", "done"]:
-        return (
-            "failed" if self.conclusion in FAILED else "pending" if self.conclusion in UNFINISHED else "done"
-        )
+    def state(self) -> State:
+        return STATES.get(self.conclusion, "cancelled")
 
 
 async def checks_of(repository: "GitHubRepository", ref: str) -> list[Check]:
