@@ -32,7 +32,7 @@ class Desk:
         models = {"coder": {"provider": "coding", "id": "coder-1"}}
         self.ram.write("models.json", {"providers": {"coding": provider}, "models": models})
         self.process = await (self.ram.spawn if spawn else self.ram.start)(**self.settings)
-        await self.slack.until(lambda: self.github.count("GET .*/issues$"))
+        await self.slack.until(lambda: self.github.count("GET .*/issues$"), PATIENCE)
 
     async def open(self, *replies, stage, title="Wrong total", body="0.1 + 0.2 is wrong", by="reporter"):
         """Open an issue, and wait until the model's replies have taken it to this stage."""
@@ -48,7 +48,7 @@ class Desk:
 
     async def polls(self, count=3):
         goal = self.github.count("GET .*/issues$") + count
-        await self.slack.until(lambda: self.github.count("GET .*/issues$") >= goal)
+        await self.slack.until(lambda: self.github.count("GET .*/issues$") >= goal, PATIENCE)
 
     async def told(self, text):
         return await self.slack.posted(text, timeout=PATIENCE)

@@ -1,14 +1,12 @@
 import pytest
 
-from tests.support.postgres import postgres_server, postgres_url
+from tests.support.projects import PATIENCE
 from tests.triage.desk import report
-
-__all__ = ["postgres_server", "postgres_url"]
 
 
 @pytest.fixture
-def database_url(postgres_url):
-    return postgres_url
+def database():
+    return "postgres"
 
 
 async def test_two_replicas_share_one_budget_and_answer_each_issue_once(desk, ram, slack, model):
@@ -24,7 +22,7 @@ async def test_two_replicas_share_one_budget_and_answer_each_issue_once(desk, ra
         desk.repo.comment(number, "It is version 2.1")
     desk.repo.close(5)
     await desk.reaches("done", 5)
-    await slack.until(lambda: ram.rows("triage_issue", stage="waiting", classifications=2))
+    await slack.until(lambda: ram.rows("triage_issue", stage="waiting", classifications=2), PATIENCE)
     await desk.polls(10)
 
     assert sorted(len(desk.repo.said_by_ram(number)) for number in range(1, 6)) == [1, 1, 1, 1, 2]
