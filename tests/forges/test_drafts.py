@@ -44,6 +44,13 @@ async def test_lost_reply_and_racing_replica_open_no_second_draft(site):
     assert [pull.number for pull in opened] == [*site.holder.pulls] * 2
 
 
+async def test_draft_that_cannot_be_labelled_is_named_in_the_error(site):
+    site.host.fail("POST .*/labels$", 403, "Not allowed")
+
+    with pytest.raises(ForgeError, match=r"The draft is open \(http.*Not allowed"):
+        await site.forge.open_draft(DRAFT)
+
+
 async def test_host_without_drafts_is_left_with_no_open_pull_request(site):
     site.holder.allows_drafts = False
 

@@ -1,6 +1,7 @@
 """A repository on a code host, as publishing sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol
 
@@ -76,3 +77,13 @@ def current(pulls: Sequence[PullRequest]) -> PullRequest | None:
     """A fork may have a branch of the same name, which is not ours."""
     own = (pull for pull in pulls if not pull.from_fork)
     return max(own, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+
+@contextmanager
+def already_open(pull: PullRequest) -> Iterator[None]:
+    """A failure from here on must not read as if there were no draft."""
+    try:
+        yield
+    except ForgeError as error:
+        said = f"The draft is open ({pull.url}), but I could not link or label it. {error}"
+        raise type(error)(said, error.status) from None

@@ -6,7 +6,7 @@ from ram.agent.messages import Json
 from ram.agent.tools import Tool
 from ram.forges import text
 from ram.forges.azure.api import OLDEST, AzureApi, segment
-from ram.forges.forge import Draft, ForgeError, PullRequest, current
+from ram.forges.forge import Draft, ForgeError, PullRequest, already_open, current
 
 BODY_LIMIT = 4000
 TITLE_LIMIT = 400
@@ -49,7 +49,8 @@ class AzureRepository:
 
     async def open_draft(self, draft: Draft) -> PullRequest:
         pull = await self.find_pull(draft.branch) or await self._create(draft)
-        await self._attach(pull.number, draft)
+        with already_open(pull):
+            await self._attach(pull.number, draft)
         return pull
 
     async def update_pull(self, number: int, draft: Draft) -> None:

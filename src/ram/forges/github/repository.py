@@ -7,7 +7,7 @@ from typing import Any
 from ram.agent.messages import Json
 from ram.agent.tools import Tool
 from ram.forges import text
-from ram.forges.forge import Draft, ForgeError, PullRequest, current
+from ram.forges.forge import Draft, ForgeError, PullRequest, already_open, current
 from ram.forges.github.api import GitHubApi, data_of
 from ram.forges.github.tools import github_tools
 
@@ -45,7 +45,8 @@ class GitHubRepository:
 
     async def open_draft(self, draft: Draft) -> PullRequest:
         pull = await self.find_pull(draft.branch) or await self._create(draft)
-        await self.add_labels(pull.number, draft.labels)
+        with already_open(pull):
+            await self.add_labels(pull.number, draft.labels)
         return pull
 
     async def update_pull(self, number: int, draft: Draft) -> None:
