@@ -1,6 +1,7 @@
 """A run or a conversation as Markdown: the full trace, or the messages alone."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, get_args
@@ -24,7 +25,7 @@ def run(conn: Connection, run_id: int, content: Content) -> str:
 
 def conversation(conn: Connection, conversation_id: int, content: Content) -> str:
     writer, found = _Writer(conn), conversations.one(conn, conversation_id)
-    about = {"Title": found.title, "Channel": writer.name(found.channel), "Started": _time(found.created_at)}
+    about = {"Title": found.title, "Channel": writer.place(found.channel), "Started": _time(found.created_at)}
     parts = [f"# Conversation {conversation_id}", facts(dict(about))]
     if content == "messages":
         return _document(*parts, *writer.messages(*conversations.messages(conn, conversation_id)))
@@ -43,6 +44,9 @@ class _Writer:
 
     def name(self, slack_id: str) -> str:
         return self._names.get(slack_id, slack_id)
+
+    def place(self, channel: str) -> str:
+        return ("DM " if channel.startswith("D") else "#") + self.name(channel)
 
     def messages(self, events: list[Event], deliveries: list[Delivery]) -> Parts:
         heard = [(event.received_at, self._event(event)) for event in events]
@@ -69,24 +73,27 @@ class _Writer:
             for kind in get_args(runs.StepKind)
             for body in steps.bodies(self._conn, trace.run.id, kind)
         }
+        waited = _waited(trace.steps)
         for number, step in enumerate(trace.steps, 1):
             for text in added.get(step.id, ()) if step.kind == "model" else ():
                 yield from ("## Added to the prompt", block(text))
-            yield from self._step(number, step, bodies[step.kind, step.id])
+            yield from self._step(number, step, bodies[step.kind, step.id], waited[step.kind, step.id])
 
     def _run_facts(self, trace: runs.Trace) -> str:
-        run = trace.run
+        run, context = trace.run, trace.run.context
         return facts(
             {
                 "Status": run.status,
                 "Asked by": self.name(run.user_id),
-                "Channel": self.name(run.channel),
+                "Channel": self.place(run.channel),
                 "Started": _time(run.started_at),
                 "Working time": run.finished_at and f"{run.finished_at - run.started_at - run.waited:.2f} s",
                 "Agent": run.agent,
                 "Model": run.model,
                 "Skills": ", ".join(trace.skills),
-                "Context": run.context.model_dump_json(),
+                "Mode": context.mode,
+                "Messages in the last request": context.messages,
+                "Tools offered": ", ".join(context.tools),
             }
             | _usage(run)
         )
@@ -108,9 +115,9 @@ class _Writer:
             }
         )
 
-    def _step(self, number: int, step: runs.Step, body: steps.Body) -> Parts:
+    def _step(self, number: int, step: runs.Step, body: steps.Body, waited: float) -> Parts:
         yield f"## Step {number}: {step.kind} {code(step.name)} {code(step.label)}".rstrip()
-        took = step.finished_at and f"{step.finished_at - step.started_at:.2f} s"
+        took = step.finished_at and f"{step.finished_at - step.started_at - waited:.2f} s"
         yield facts({"Status": step.status, "Took": took} | _usage(step))
         match body:
             case steps.ModelCall():
@@ -125,6 +132,15 @@ class _Writer:
             case steps.Wait():
                 yield from _labelled("Asked", f"{body.title}\n{body.detail}".strip())
                 yield facts({"Answer": body.answer, "Answered by": self.name(body.answered_by)})
+
+
+def _waited(outline: list[runs.Step]) -> defaultdict[tuple[str, int | None], float]:
+    """The seconds that each tool call spent waiting for people, which are no part of its time."""
+    seconds: defaultdict[tuple[str, int | None], float] = defaultdict(float)
+    for step in outline:
+        if step.kind == "wait" and step.finished_at:
+            seconds["tool", step.parent_id] += step.finished_at - step.started_at
+    return seconds
 
 
 def _opening(prompt: prompts.Prompt) -> Parts:

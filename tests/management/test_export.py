@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -52,6 +53,18 @@ async def test_an_export_holds_the_whole_trace_as_text(ram, slack, model, api):
         assert [blocks.count(text) for text in (*model.last.texts("system"), *model.last.texts("user"))] == [
             1
         ] * 3
+
+
+async def test_a_wait_for_a_person_is_no_part_of_a_tools_time(ram, slack, model, api):
+    await ram.start()
+    model.script(calls("ask_user", question="Which branch?", options=["main"]))
+    sent = slack.mention("deploy")
+    await slack.press(sent, "main")
+    await slack.answer(sent)
+    ram.sql("UPDATE tool_call SET started_at = 100, finished_at = 162")
+    ram.sql("UPDATE ask SET created_at = 101, closed_at = 161")
+    text = (await api.get("/api/runs/1/export.md")).text
+    assert re.findall("Took: `(.*)`", text)[:2] == ["2.00 s", "60.00 s"]
 
 
 def ram_command(*arguments, cwd, **environment):
