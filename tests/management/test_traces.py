@@ -127,12 +127,16 @@ async def test_why_tells_each_fate_of_a_message(ram, slack, model, get):
 async def test_names_and_the_workspaces_address_are_known(ram, slack, get):
     await ram.start()
     await slack.answer(slack.mention("hello"))
+    dm = slack.dm("hello")
+    await slack.answer(dm)
 
     async def named():
         directory = await get("/api/directory")
         return directory["url"].startswith("http") and {MEMBER, CHANNEL} <= directory["names"].keys()
 
     await until(named)
+    names = (await get("/api/directory"))["names"]
+    assert names[dm.channel] == names[MEMBER]
 
 
 async def test_health_follows_the_bot(ram, api):

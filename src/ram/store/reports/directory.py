@@ -1,7 +1,7 @@
 """What things are called, and which of them a list can be filtered by."""
 
 from pydantic import BaseModel
-from sqlalchemy import Column, Connection, func, select
+from sqlalchemy import CTE, Column, Connection, func, select
 
 from ram.store import state
 from ram.store.tables import agent_run, tool_call
@@ -17,7 +17,12 @@ class Directory(BaseModel):
 
 
 def names(conn: Connection) -> dict[str, str]:
-    return state.in_scope(conn, state.NAMES)
+    """Slack gives a DM no name, so it takes that of its person."""
+    known: dict[str, str] = state.in_scope(conn, state.NAMES)
+    channel = _values(agent_run.c.channel).c.value
+    person = select(agent_run.c.user_id).where(agent_run.c.channel == channel).limit(1).scalar_subquery()
+    dms = conn.execute(select(channel, person).where(channel.startswith("D")))
+    return known | {dm: known[user_id] for dm, user_id in dms if user_id in known}
 
 
 def directory(conn: Connection) -> Directory:
@@ -33,8 +38,12 @@ def directory(conn: Connection) -> Directory:
 
 
 def _distinct(conn: Connection, column: Column[str]) -> list[str]:
+    value = _values(column).c.value
+    return list(conn.scalars(select(value).where(value.is_not(None))))
+
+
+def _values(column: Column[str]) -> CTE:
     """Hops along the column's index from one value to the next, where DISTINCT would read it all."""
     found = select(func.min(column).label("value")).where(column > "").cte(recursive=True)
     following = select(func.min(column)).where(column > found.c.value).scalar_subquery()
-    found = found.union_all(select(following).where(found.c.value.is_not(None)))
-    return list(conn.scalars(select(found.c.value).where(found.c.value.is_not(None))))
+    return found.union_all(select(following).where(found.c.value.is_not(None)))
