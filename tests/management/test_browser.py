@@ -80,7 +80,9 @@ def history(engine):
 
 async def test_a_run_is_followed_live_to_its_answer(page, ram, slack, model):
     await ram.start()
-    model.script(calls("ask_user", question="Which branch?", options=["main", "next"]), "这是**重点**内容")
+    model.script(
+        calls("ask_user", question="Which branch?", options=["main", "next"]), "**注意：**要3~5天或7~9天"
+    )
     sent = slack.mention("构建怎么样了")
     await slack.button(sent, "main")
     await page.goto("/conversations")
@@ -91,7 +93,8 @@ async def test_a_run_is_followed_live_to_its_answer(page, ram, slack, model):
     await expect(page.locator(".detail")).to_contain_text("None yet.")
 
     await slack.press(sent, "next")
-    await expect(page.locator(".exchange strong")).to_have_text("重点")
+    await expect(page.locator(".exchange strong")).to_have_text("注意：")
+    await expect(page.locator(".exchange")).to_contain_text("要3~5天或7~9天")
     await expect(page.locator(".detail")).not_to_contain_text("None yet.")
     await page.keyboard.press("ArrowDown")
     await expect(page.locator(SELECTED)).to_contain_text("Wait for an answer")
@@ -174,11 +177,11 @@ async def test_a_pasted_link_is_explained(page, ram, slack):
 @pytest.mark.parametrize("settings", [{"ram_management_token": "management-token"}])
 async def test_the_page_asks_for_the_token_and_downloads_with_it(page, history):
     await page.goto("/runs/5")
-    for token in ("wrong", "management-token"):
+    for token in ("令牌", "management-token"):
         await page.get_by_label("Token").fill(token)
         await page.keyboard.press("Enter")
         await expect(
-            page.get_by_text("That is not the token" if token == "wrong" else "Whole run")
+            page.get_by_text("That is not the token" if token == "令牌" else "Whole run")
         ).to_be_visible()
     async with page.expect_download() as download:
         await page.get_by_role("button", name="Full trace").click()

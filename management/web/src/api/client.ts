@@ -20,8 +20,11 @@ export class ApiError extends Error {
   }
 }
 
+/** A header holds bytes, and `fetch` refuses a character that is not one. */
+const asBytes = (text: string) => String.fromCharCode(...new TextEncoder().encode(text));
+
 async function get(path: string, token = sessionStorage.getItem(TOKEN)): Promise<Response> {
-  const headers: HeadersInit = token ? { authorization: `Bearer ${token}` } : {};
+  const headers: HeadersInit = token ? { authorization: `Bearer ${asBytes(token)}` } : {};
   const response = await fetch(path, { headers }).catch(() => {
     throw new ApiError(0, UNREACHABLE);
   });

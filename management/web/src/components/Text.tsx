@@ -1,5 +1,6 @@
 import { memo, type ReactNode, useState } from "react";
-import ReactMarkdown, { type Components } from "react-markdown";
+import ReactMarkdown, { type Components, type Options } from "react-markdown";
+import remarkCjkFriendly from "remark-cjk-friendly";
 import remarkGfm from "remark-gfm";
 import { count } from "../lib/format";
 
@@ -20,6 +21,9 @@ export function OutsideLink({
     </a>
   );
 }
+
+// Chinese has no space after **注意：**, and writes a range as 3~5.
+const PLUGINS: Options["remarkPlugins"] = [remarkCjkFriendly, [remarkGfm, { singleTilde: false }]];
 
 const COMPONENTS: Components = {
   a: ({ href, children }) => <OutsideLink href={href}>{children}</OutsideLink>,
@@ -45,7 +49,7 @@ export const Markdown = memo(({ text }: { text: string }) => (
   <div className="markdown">
     <Clipped text={text}>
       {(shown) => (
-        <ReactMarkdown remarkPlugins={[remarkGfm]} components={COMPONENTS}>
+        <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
           {shown}
         </ReactMarkdown>
       )}

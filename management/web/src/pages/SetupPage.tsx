@@ -14,6 +14,7 @@ import { useQuery } from "../lib/hooks";
 
 const SEARCH_FROM_ROWS = 10;
 const LONG_TEXT = 40;
+const IDENTIFIERS = ["id", "number", "pull"];
 
 export function SetupPage({ id }: { id: string }) {
   const table = useApi<SetupTable>(`/api/setup/${id}`);
@@ -75,12 +76,13 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
 
 /** The column's name and the value's type decide how it is shown, so a new page needs no code here. */
 function Cell({ column, value }: { column: string; value: unknown }) {
-  const { name } = useDirectory();
+  const { name, place } = useDirectory();
   if (isEmpty(value)) return <span className="muted">{NONE}</span>;
   if (typeof value === "boolean") return value ? "Yes" : <span className="muted">No</span>;
   if (typeof value === "number") {
     if (column === "conversation_id") return <Link href={`/conversations/${value}`}>{value}</Link>;
     if (column.endsWith("run_id")) return <Link href={`/runs/${value}`}>{value}</Link>;
+    if (IDENTIFIERS.includes(column)) return value;
     return column.endsWith("_at") ? <Time at={value} /> : count(value);
   }
   if (typeof value === "object") {
@@ -95,6 +97,7 @@ function Cell({ column, value }: { column: string; value: unknown }) {
       </div>
     );
   }
+  if (column === "channel") return place(String(value));
   if (column === "status") return <Badge status={String(value)} />;
   if (column === "url" && /^https?:/.test(String(value)))
     return <OutsideLink href={String(value)}>Open</OutsideLink>;

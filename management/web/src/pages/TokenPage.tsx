@@ -19,9 +19,9 @@ export function TokenPage() {
   return (
     <form className="card token" action={action}>
       <img src={logo} alt="" />
-      <h1>Enter the management token</h1>
+      <h1>Management token</h1>
       <p className="muted">
-        It is the value of <code>RAM_MANAGEMENT_TOKEN</code>. This tab keeps it until you close it.
+        Enter the value of <code>RAM_MANAGEMENT_TOKEN</code>. This tab keeps it until you close it.
       </p>
       <input name="token" type="password" aria-label="Token" required ref={(input) => input?.focus()} />
       {problem && <Alert>{problem}</Alert>}

@@ -122,18 +122,12 @@ function Figures({ overview }: { overview: Overview }) {
           title="Liked"
           value={percent(liked, liked + disliked)}
           note={`${count(liked)} up, ${count(disliked)} down`}
-          href={`${runs}&feedback=disliked`}
+          href={`${runs}&feedback=${disliked ? "disliked" : "liked"}`}
         />
       </div>
       <div className="grid">
         <Chart title="Runs" overview={overview} series={RUNS} format={compact} />
-        <Chart
-          title="Time to answer, without waits"
-          overview={overview}
-          series={LATENCY}
-          format={duration}
-          lines
-        />
+        <Chart title="Working time" overview={overview} series={LATENCY} format={duration} lines />
         <Chart title="Tokens" overview={overview} series={TOKENS} format={compact} />
         <Chart title="Cost" overview={overview} series={COST} format={cost} />
         <Breakdown title="Model" counts="Calls" shares={overview.models} />

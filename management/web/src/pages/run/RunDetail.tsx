@@ -11,7 +11,9 @@ export function RunDetail({ trace: { run, events, deliveries } }: { trace: Trace
   const context = {
     Agent: run.agent,
     Mode: mode,
-    "Last request": messages && `${plural(messages, "message")}, about ${plural(estimated_tokens, "token")}`,
+    "Last request":
+      messages &&
+      `The system prompt, and ${plural(messages, "message")} of about ${plural(estimated_tokens, "token")}`,
     History: last && `Messages ${first} to ${last}${summary ? ", and a summary of the earlier ones" : ""}`,
     Images: images,
     "Tools offered": tools.join(", "),
