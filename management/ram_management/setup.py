@@ -130,7 +130,8 @@ PAGES = [
         "summaries",
         "Summaries",
         _summaries,
-        f"What stands for the early turns of long threads. The newest {SUMMARIES} are listed.",
+        "What stands for the early turns of long threads."
+        f" These are the openings of the newest {SUMMARIES}; a conversation's page has the whole text.",
         "Ram writes one when a thread outgrows the model's window.",
     ),
 ]

@@ -7,7 +7,7 @@ from ram.store.reports.fates import Fate
 EXAMPLE = "https://example.slack.com/archives/C012AB3CD/p1700000000123456"
 LINK = re.compile(r"/archives/(\w+)/p(\d{9,11})(\d{6})\b", re.ASCII | re.IGNORECASE)
 NO_RECORD = (
-    "Ram has no record of this message. It stores only what is addressed to it, so check that the"
+    "Ram has no record of this message. It acts only on what is addressed to it, so check that the"
     " message mentions Ram (or is a DM) and that Ram is a member of the channel. If both hold, then Ram"
     " was not connected at the time, or retention has deleted the conversation."
 )
