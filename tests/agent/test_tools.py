@@ -1,6 +1,6 @@
 import asyncio
 
-from ram.agent.tools import tool
+from ram.agent.tools import Result, tool
 from ram.playground.model import Reply, ToolCall
 
 
@@ -63,3 +63,18 @@ async def test_a_bug_in_a_tool_is_traced_and_the_thread_keeps_working(ram, slack
     assert "1 / 0" in ram.rows("agent_run")[0].traceback
     assert await slack.answer(slack.mention("again", thread=sent)) == "OK"
     assert len(model.tool_results) == 2
+
+
+async def test_an_empty_final_result_ends_the_run_without_a_message(ram, slack, model):
+    @tool()
+    async def finish(ctx):
+        await slack.button(sent, "Stop")
+        return Result("", final=True)
+
+    await offer(ram, finish)
+    model.script(Reply(tool_calls=[ToolCall("finish")]))
+    sent = slack.mention("go")
+    await ram.row("agent_run", status="answered")
+    await slack.until(lambda: not slack.replies(sent))
+    await slack.answer(slack.mention("again", thread=sent))
+    assert model.tool_results == ["(no output)"]

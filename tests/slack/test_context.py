@@ -227,3 +227,20 @@ async def test_missed_messages_are_answered_once_but_never_on_the_first_start(ra
     await ram.idle()
     assert len(ram.rows("agent_run")) == 5
     assert ram.rows("conversation")[0].channel == CHANNEL
+
+
+async def test_a_public_channel_is_named_and_a_private_one_is_not(ram, slack, model):
+    await ram.start()
+    await slack.answer(slack.mention("hello", channel=PRIVATE_CHANNEL))
+    await slack.answer(slack.mention(f"see <#{OTHER_CHANNEL}> and <#{PRIVATE_CHANNEL}|>"))
+    assert f"see #{slack.workspace.channels[OTHER_CHANNEL].name} and #{PRIVATE_CHANNEL}" in model.last.text
+
+
+async def test_a_thread_that_could_not_be_read_is_read_for_the_next_question(ram, slack, model):
+    root = slack.say("the build id is 4711", silent=True)
+    await ram.start()
+    slack.fail("conversations.replies", "missing_scope")
+    await slack.answer(slack.mention("which id?", thread=root))
+    assert "could not be read: Slack answered missing_scope" in model.last.text
+    await slack.answer(slack.mention("and now?", thread=root))
+    assert "4711" in model.last.text

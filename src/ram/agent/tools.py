@@ -29,7 +29,12 @@ class Result:
     failed: bool = False
     outside: bool = True  # False only for text that Ram or a member of the team wrote
     pinned: bool = False
-    final: bool = False  # post `text` as the answer, without asking the model again
+    final: bool = False  # ends the run, with `text` as its answer; an empty one is not posted
+
+    def as_message(self, call: ToolCall) -> Message:
+        return Message(
+            "tool", self.text, call_id=call.id, outside=self.outside, pinned=self.pinned, final=self.final
+        )
 
 
 class Context(Protocol):

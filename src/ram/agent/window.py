@@ -32,6 +32,8 @@ class Window:
         return [self._trim(message) for message in (*kept, *summary, *_paired(recent))]
 
     def _trim(self, message: Message) -> Message:
+        if message.role == "tool" and not message.text:  # some providers refuse an empty result
+            message = replace(message, text="(no output)")
         if message.images and message.seq < self.images_from:
             message = replace(message, images=(), text=f"{message.text}\n[The image is not shown.]")
         if self.clip and len(message.text) > self.clip:

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from ram.agent.messages import Message, ToolCall
+from ram.agent.messages import ToolCall
 from ram.agent.tools import Context, Result, Toolbox, ToolError, parse_arguments
 from ram.host import Host
 from ram.runs.journal import Journal
@@ -91,17 +91,7 @@ class ToolRunner:
 
     async def _finish(self, step: _Step, call: ToolCall, result: Result, status: str) -> None:
         step.status = status
-        text = result.text or "(no output)"
-        message = self._journal.add(
-            Message(
-                "tool",
-                text,
-                call_id=call.id,
-                outside=result.outside,
-                pinned=result.pinned,
-                final=result.final,
-            )
-        )
+        message = self._journal.add(result.as_message(call))
         await self._journal.commit(
             trace.set_tool_call, step.id, status, details=result.details, result_seq=message.seq
         )

@@ -13,6 +13,7 @@ MAX_CHARACTERS = 100_000
 MAX_DEPTH = 12
 FILE_FIELDS = ("id", "name", "mimetype", "size", "url_private", "url_private_download", "is_external", "mode")
 PEOPLE = re.compile(r"<@([A-Z0-9]+)(?:\|[^<>]*)?>")
+UNNAMED = re.compile(r"<[@#]([A-Z0-9]+)\|?>")  # a person or a channel, given by id alone
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _MARKUP = re.compile(r"[\W_]+")
 _SHOWN = ("title", "text", "fields", "elements", "accessory", "alt_text")

@@ -11,7 +11,7 @@ from ram.agent.window import clipped
 from ram.runs.surface import CONTEXT_FROM, Reading
 from ram.slack.api import Api, SlackError
 from ram.slack.attachments import Attached, Attachments
-from ram.slack.posts import PEOPLE, Post, plain
+from ram.slack.posts import UNNAMED, Post, plain
 from ram.slack.recent import Recent
 from ram.slack.team import Team
 
@@ -37,20 +37,23 @@ class Reader:
         today = f"(Today is {datetime.now(zone):%A %Y-%m-%d, %H:%M} in {zone.key}.)\n"
         if "post" not in event.data:
             outside = bool(event.data.get("outside"))
-            return [
-                Message("user", today + event.text, outside=outside, pinned=not reading.read_until)
-            ], reading.read_until
+            first = not reading.read_until
+            trigger = Message("user", today + event.text, outside=outside, composed=outside, pinned=first)
+            return [trigger], reading.read_until
         thread_ts = reading.thread_ts or event.ts
         question = Post(**event.data["post"])
         # Of the two events of one mention, only the later one may have had the files.
         if not question.files and (seen := self._recent.find(place.channel, thread_ts, question.ts)):
             question = replace(question, files=seen.files)
-        if question.ts == thread_ts:
-            messages = await self._after_channel(question, reading, zone)
-        else:
-            messages = await self._after_thread(question, thread_ts, reading, zone)
-        messages[-1] = replace(messages[-1], text=today + messages[-1].text)
-        return messages, max(reading.read_until, question.ts)
+        read_until = max(reading.read_until, question.ts)
+        try:
+            after = self._after_channel if question.ts == thread_ts else self._after_thread
+            *earlier, asked = await after(question, reading, zone)
+        except (SlackError, TimeoutError) as error:
+            gap = f"[Earlier messages could not be read: Slack answered {str(error) or 'too late'}.]"
+            earlier, [asked] = [Message("user", gap)], await self._messages([question], reading, zone)
+            read_until = reading.read_until  # so that the next question tries again
+        return [*earlier, replace(asked, text=today + asked.text)], read_until
 
     async def transcript(self, posts: Sequence[Post], zone: ZoneInfo) -> list[str]:
         await self._learn_names(posts)
@@ -90,17 +93,10 @@ class Reader:
         composed = bool(answers) or any(m.composed for m in context)
         return [Message("user", text, images=images, outside=outside, composed=composed), asked]
 
-    async def _after_thread(
-        self, question: Post, thread_ts: str, reading: Reading, zone: ZoneInfo
-    ) -> list[Message]:
-        posts, gaps = [], []
-        try:
-            async with asyncio.timeout(THREAD_SECONDS):
-                posts = await self._recent.thread(reading.place.channel, thread_ts, reading.read_until)
-        except (SlackError, TimeoutError) as error:
-            gaps.append(
-                f"[The thread's earlier messages could not be read: Slack answered {error or 'too late'}.]"
-            )
+    async def _after_thread(self, question: Post, reading: Reading, zone: ZoneInfo) -> list[Message]:
+        thread_ts, gaps = question.thread_ts, []
+        async with asyncio.timeout(THREAD_SECONDS):
+            posts = await self._recent.thread(reading.place.channel, thread_ts, reading.read_until)
         # After the first reading, Ram's own messages are in the history already.
         own = self._team.me.bot_id if reading.read_until else None
         posts = [post for post in posts if post.ts < question.ts and post.bot_id != own]
@@ -135,9 +131,8 @@ class Reader:
 
     async def _learn_names(self, posts: Sequence[Post]) -> None:
         ids = dict.fromkeys(
-            user for post in reversed(posts) for user in (post.user, *PEOPLE.findall(post.text))
+            found for post in reversed(posts) for found in (post.user, *UNNAMED.findall(post.text))
         )
-        unknown = [user for user in ids if user and self._team.name(user) == user][:MAX_NAMES]
-        if unknown:
-            lookups = asyncio.gather(*map(self._team.person, unknown), return_exceptions=True)
+        if unknown := [found for found in ids if found and self._team.name(found) == found][:MAX_NAMES]:
+            lookups = asyncio.gather(*map(self._team.learn_name, unknown), return_exceptions=True)
             await asyncio.wait([lookups], timeout=NAMES_SECONDS)

@@ -91,6 +91,9 @@ class Team:
         """As far as it is known without asking."""
         return self._names.get(slack_id, slack_id)
 
+    async def learn_name(self, slack_id: str) -> None:
+        await (self._channels if slack_id[0] in "CG" else self._people).get(slack_id)
+
     def known(self, user_id: str) -> Member | None:
         return self._people.known[user_id][1] if user_id in self._people.known else None
 
@@ -184,16 +187,20 @@ class Team:
         except SlackError:
             return "im" if channel.startswith("D") else "group"  # private is the safe guess
         if info.get("name"):
-            self._save_name(channel, info["name"])
+            self._save_name(channel, info["name"], public=kind_of(info) == "channel")
         return kind_of(info)
 
     async def _fetch_admins(self, _: str) -> list[str]:
         users = self._api.pages("users.list", "members", limit=1000)
         return [user["id"] async for user in users if self._member(user).admin]
 
-    def _save_name(self, slack_id: str, name: str) -> None:
-        if slack_id != self.me.user_id and self._names.get(slack_id) != name:
+    def _save_name(self, slack_id: str, name: str, *, public: bool = True) -> None:
+        """The name of a private channel is for the dashboard alone, and reaches no prompt."""
+        if slack_id == self.me.user_id or self._names.get(slack_id) == name:
+            return
+        if public:
             self._names[slack_id] = name
-            # For the dashboard alone, so nothing waits for it.
-            saving = self._db.write(state.put, state.NAMES, slack_id, clean(name))
-            saving.add_done_callback(asyncio.Future.exception)
+        # Nothing waits for this, and a failure only costs the dashboard a name.
+        self._db.write(state.put, state.NAMES, slack_id, clean(name)).add_done_callback(
+            asyncio.Future.exception
+        )

@@ -2,8 +2,9 @@
 
 import time
 from dataclasses import replace
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from ram.store import asks, driving, inbox, jobs, runs
 from ram.store.dialects import replacing
@@ -16,30 +17,32 @@ _rate = replacing(feedback)
 
 def message(conn: Connection, thread: inbox.Thread, new: inbox.Event, is_admin: bool) -> str | None:
     """Store a message addressed to Ram. Returns the reason, if it is refused."""
-    where = (
-        inbox.conversation_at(conn, thread.channel, thread.ts) if thread.ts and thread.ts != new.ts else None
-    )
-    for row in asks.open_in(conn, where.id) if where else ():
-        reply = asks.read_reply(row, new.text, new.ts)
-        means_it = reply is not None and (new.kind == "message" or reply in row.options)
-        if reply and means_it and asks.may_answer(row, new.user_id, is_admin):
-            inbox.make_due(conn, row.conversation_id)  # takes the lock, so one copy of the event wins
-            if not inbox.is_known(conn, new) and asks.answer(conn, row, reply, new.user_id):
-                post = new.data.get("post") or {}
-                if not new.text or post.get("files") or post.get("quotes"):
-                    break  # there is more to read than its text, so it also joins the run
-                inbox.record(
-                    conn,
-                    new,
-                    thread.channel,
-                    "answered",
-                    conversation_id=row.conversation_id,
-                    run_id=row.run_id,
-                )
-                return None
-    if new.kind == "stop" and where:
-        return stop(conn, where.id, new, is_admin)
+    is_reply = thread.ts != new.ts
+    if is_reply and (where := inbox.conversation_at(conn, thread.channel, thread.ts or "")):
+        post = new.data.get("post") or {}
+        # With more to read than its text, an answer also joins the run as a message.
+        text_only = new.text and not (post.get("files") or post.get("quotes"))
+        if (asked := _answer(conn, where.id, new, is_admin)) and text_only:
+            inbox.record(conn, new, thread.channel, "answered", conversation_id=where.id, run_id=asked.run_id)
+            return None
+        if new.kind == "stop":
+            return stop(conn, where.id, new, is_admin)
     inbox.submit(conn, thread, new)
+    return None
+
+
+def _answer(conn: Connection, conversation_id: int, new: inbox.Event, is_admin: bool) -> Row[Any] | None:
+    """The open question that this message has now answered, if any."""
+    for row in asks.open_in(conn, conversation_id):
+        reply = asks.read_reply(row, new.text, new.ts)
+        if (
+            reply
+            and (new.kind == "message" or reply in row.options)
+            and asks.may_answer(row, new.user_id, is_admin)
+        ):
+            inbox.make_due(conn, conversation_id)  # takes the lock, so one copy of the event wins
+            if not inbox.is_known(conn, new) and asks.answer(conn, row, reply, new.user_id):
+                return row
     return None
 
 

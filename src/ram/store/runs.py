@@ -110,7 +110,8 @@ def finish(conn: Connection, where: Row[Any], run_id: int, user_id: str, ending:
         text = f"⚠️ {text}\n\nThis was run {run_id}."
     footer = {"notes": list(ending.notes), "seconds": now - run.started_at - run.waited}
     kind: outbox.Kind = "answer" if ending.status == "answered" else "failure"
-    outbox.add(conn, where.id, kind, text, run_id, outside=ending.outside, **footer)
+    if text:
+        outbox.add(conn, where.id, kind, text, run_id, outside=ending.outside, **footer)
     if failed and where.source == "scheduler":  # its owner is probably not watching
         outbox.add(conn, where.id, "dm", f"Your scheduled task failed.\n\n{text}", user_id=user_id)
 
