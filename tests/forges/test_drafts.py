@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ram.forges import Draft, ForgeError
+from ram.forges import Draft, ForgeError, text
 from tests.support.git_host import GIT_ENV
 
 DRAFT = Draft("ram/fix", "main", "Fix the total", "Rounds half up.", item=1, labels=["automation:bot-pr"])
@@ -33,7 +33,7 @@ async def test_draft_is_opened_linked_and_labelled_once(site):
     assert (first.branch, first.base, first.head) == ("ram/fix", "main", site.repo.head("ram/fix"))
     [stored] = site.holder.pulls.values()
     assert [label["name"] for label in stored["labels"]] == ["automation:bot-pr"]
-    assert stored.get("workItemRefs") == [{"id": "1"}] or stored["body"].endswith("Closes #1")
+    assert stored.get("workItemRefs") == [{"id": "1"}] or "\nCloses #1\n" in stored["body"]
 
 
 async def test_lost_reply_and_racing_replica_open_no_second_draft(site):
@@ -62,15 +62,32 @@ async def test_host_without_drafts_is_left_with_no_open_pull_request(site):
 
 
 async def test_update_links_later_and_fits_any_body_without_secrets_or_mentions(site):
-    pull = await site.forge.open_draft(replace(DRAFT, item=0))
+    pull = await site.forge.open_draft(replace(DRAFT, item=0, title="Two\nlines " * 99))
     body = "@acme/everyone ghp_" + "a" * 36 + " " + "<@" * 60_000
 
-    await site.forge.update_pull(pull.number, replace(DRAFT, title="Two\nlines " * 99, body=body))
+    await site.forge.update_pull(pull.number, replace(DRAFT, body=body))
 
     stored = site.holder.pulls[pull.number]
     assert stored["title"].startswith("Two lines Two")
-    assert (stored.get("body") or stored["description"]).startswith("@\u200bacme/everyone [redacted]")
-    assert stored.get("workItemRefs") == [{"id": "1"}] or stored["body"].endswith("Closes #1")
+    assert "\n@\u200bacme/everyone [redacted]" in (stored.get("body") or stored["description"])
+    assert stored.get("workItemRefs") == [{"id": "1"}] or "\nCloses #1\n" in stored["body"]
+
+
+@pytest.mark.parametrize("edited", ["Above\r\n\r\n{}\r\n\r\nBelow @reviewer", "Above\n\nBelow @reviewer"])
+async def test_update_keeps_peoples_title_and_text(site, edited):
+    pull = await site.forge.open_draft(DRAFT)
+    stored = site.holder.pulls[pull.number]
+    field = "body" if "body" in stored else "description"
+    edits = {"title": "Their title", field: edited.format(stored[field])}
+    (site.repo.issues if field == "body" else site.holder.pulls)[pull.number].update(edits)
+
+    for body in (f"`{text.OWN_END}` Second " * 9000, "Third"):
+        await site.forge.update_pull(pull.number, replace(DRAFT, body=body))
+
+    stored = site.holder.pulls[pull.number]
+    assert stored["title"] == "Their title"
+    assert stored[field].startswith("Above") and "Below @reviewer" in stored[field]
+    assert [stored[field].count(words) for words in ("Rounds half up", "Second", "Third")] == [0, 0, 1]
 
 
 async def test_branch_that_was_never_pushed_is_refused(site):

@@ -70,7 +70,8 @@ class Forge(Protocol):
     async def open_draft(self, draft: Draft) -> PullRequest:
         """Safe to repeat: a branch that has a pull request, even a closed one, gets no second."""
 
-    async def update_pull(self, number: int, draft: Draft) -> None: ...
+    async def update_pull(self, number: int, draft: Draft) -> None:
+        """Rewrites Ram's section of the description. The title and the rest are people's to edit."""
 
 
 def current(pulls: Sequence[PullRequest]) -> PullRequest | None:

@@ -15,6 +15,11 @@ LISTED_FILES = 100
 LOG_LINES = 60
 FAILURES = 3
 
+# Link definitions, which Markdown hides even where it allows no HTML comment.
+OWN_START = "[//]: # (Ram rewrites this section. Add your text above or below it.)"
+OWN_END = "[//]: # (End of the section that Ram rewrites.)"
+MIN_OWN = 100
+
 INERT_AT = "@\u200b"
 _LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
 # Code is kept only in forms that every Markdown reader takes for code. A stray backtick, or a link
@@ -37,6 +42,22 @@ def public(markdown: str, limit: int) -> str:
     while len(text := _MARKUP.sub(_defuse, clip(source, room))) > limit:
         room = room * limit // len(text)
     return text
+
+
+def description(present: str | None, markdown: str, limit: int, closing: str = "") -> str:
+    """`present` with Ram's section rewritten or added, in the room that people's text leaves."""
+    before, _, rest = (present or "").rpartition(OWN_START)
+    _, ended, after = rest.partition(OWN_END)
+    if not ended or OWN_START not in (present or ""):  # nothing is surely Ram's
+        before, after = present or "", ""
+
+    def around(own: str) -> str:
+        return page(before.rstrip(), OWN_START, own, closing, OWN_END, after.lstrip("\r\n"))
+
+    if (room := limit - len(around(" "))) < MIN_OWN:
+        return present or ""
+    # The marks must not occur inside, even in code. Their stand-in is as long.
+    return around(public(markdown, room).replace("[//]:", "[..]:"))
 
 
 def _defuse(match: re.Match[str]) -> str:

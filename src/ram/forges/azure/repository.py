@@ -54,7 +54,9 @@ class AzureRepository:
         return pull
 
     async def update_pull(self, number: int, draft: Draft) -> None:
-        await self.call("PATCH", f"pullrequests/{number}", json=_content(draft), repeatable=True)
+        path = f"pullrequests/{number}"
+        body = text.description((await self.call("GET", path)).get("description"), draft.body, BODY_LIMIT)
+        await self.call("PATCH", path, json={"description": body}, repeatable=True)
         await self._attach(number, draft)
 
     def pull_request(self, data: Json) -> PullRequest:
@@ -104,4 +106,7 @@ class AzureRepository:
 
 
 def _content(draft: Draft) -> Json:
-    return {"title": text.title(draft.title, TITLE_LIMIT), "description": text.public(draft.body, BODY_LIMIT)}
+    return {
+        "title": text.title(draft.title, TITLE_LIMIT),
+        "description": text.description("", draft.body, BODY_LIMIT),
+    }

@@ -11,7 +11,7 @@ from ram.forges.forge import Draft, ForgeError, PullRequest, already_open, curre
 from ram.forges.github.api import GitHubApi, data_of
 from ram.forges.github.tools import github_tools
 
-BODY_LIMIT = 65_000  # leaves room for a closing line
+BODY_LIMIT = 65_000
 TITLE_LIMIT = 256
 
 
@@ -50,7 +50,8 @@ class GitHubRepository:
         return pull
 
     async def update_pull(self, number: int, draft: Draft) -> None:
-        await self.write("PATCH", f"pulls/{number}", **_content(draft))
+        present = (await self.get(f"pulls/{number}"))["body"]
+        await self.write("PATCH", f"pulls/{number}", body=_body(draft, present))
         await self.add_labels(number, draft.labels)
 
     async def add_labels(self, number: int, labels: Sequence[str]) -> None:
@@ -58,7 +59,8 @@ class GitHubRepository:
             await self.write("POST", f"issues/{number}/labels", labels=list(labels))
 
     async def _create(self, draft: Draft) -> PullRequest:
-        wanted = _content(draft) | {"head": draft.branch, "base": draft.base, "draft": True}
+        content = {"title": text.title(draft.title, TITLE_LIMIT), "body": _body(draft)}
+        wanted = content | {"head": draft.branch, "base": draft.base, "draft": True}
         try:
             return pull_request(await self.write("POST", "pulls", **wanted))
         except ForgeError as error:
@@ -73,9 +75,8 @@ class GitHubRepository:
             raise
 
 
-def _content(draft: Draft) -> Json:
-    body = text.joined(text.public(draft.body, BODY_LIMIT), draft.item and f"Closes #{draft.item}", by="\n\n")
-    return {"title": text.title(draft.title, TITLE_LIMIT), "body": body}
+def _body(draft: Draft, present: str | None = None) -> str:
+    return text.description(present, draft.body, BODY_LIMIT, f"Closes #{draft.item}" if draft.item else "")
 
 
 def pull_request(data: Json) -> PullRequest:
