@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
-from tests.support import ADMIN, COLLEAGUE, calls
+from ram.schedules.scheduler import Scheduler
+from tests.support import ADMIN, COLLEAGUE, MEMBER, calls
 from tests.support.azure_devops import AzureDevOps
-from tests.support.projects import FILES, git
+from tests.support.projects import FILES, PATIENCE, git
 from tests.support.responses import runs
 
 TOKEN = "ghp_" + "a1" * 18
@@ -47,7 +50,7 @@ async def test_approval_opens_one_draft_and_further_requests_update_it(team, git
 async def test_the_asker_and_the_draft_say_when_it_is_not_verified(team, github, repo, verify, verdict):
     await team.start(repo, github, project={"verify": verify})
     assert verdict in await team.publish(await team.change("touch new.txt"), "I opened draft")
-    assert repo.pulls[1]["body"].startswith(f"**{verdict}")
+    assert repo.pulls[1]["body"].split("\n\n")[1].startswith(f"**{verdict}")
 
 
 async def test_a_denied_change_stays_here_until_it_is_asked_for(team, slack, model):
@@ -196,6 +199,27 @@ async def test_an_agent_that_may_code_may_publish(team, ram):
     ram.write("agents/coder.json", {"allowed_tools": ["code"]})
     await team.start()
     await team.publish(await team.change("touch new.txt"), "I pushed")
+
+
+async def test_a_task_whose_agent_alone_may_code_ends_with_the_offer_to_publish(team, ram, slack, model):
+    ram.write("agents/chat.json", {"sources": ["slack"], "allowed_tools": ["schedule"]})
+    ram.write("agents/tasks.json", {"sources": ["scheduler"], "allowed_tools": ["code"]})
+    await team.start()
+    await team.use("schedule", prompt="tidy up", cron="0 9 1 1 *")
+    model.script(calls("code", task="Tidy up"), "Tidying.")
+    team.coder.script(runs("touch new.txt"), "I tidied up.")
+
+    await Scheduler(ram.host).fire_due(ram.rows("schedule")[0].due_at)
+
+    offer = await slack.posted("Publish these changes", timeout=PATIENCE)
+    thread = SimpleNamespace(
+        channel=offer.channel, ts=offer.thread_ts, thread_ts=offer.thread_ts, user=MEMBER
+    )
+    await slack.press(thread, "Approve")
+    await slack.posted("I pushed", timeout=PATIENCE)
+    model.script("I cannot code.")
+    await slack.reply(slack.mention("once more", thread=thread), "I cannot code.")
+    assert not {"code", "publish"} & {*model.last.tools}
 
 
 async def test_a_draft_that_another_thread_takes_up_keeps_its_description_and_issue(team, github, repo):

@@ -24,6 +24,7 @@ MAX_TASK = 100_000
 MAX_WAITING = 5  # in one thread
 CONFLICT = "New commits on the remote conflict with the changes. Ask me to resolve that."
 LATEST = "latest_job"  # in the conversation's state, for the model
+OFFER_TO_PUBLISH = [{"name": "publish", "arguments": {}}]  # the calls of the run that follows a job
 
 
 async def start_coding(

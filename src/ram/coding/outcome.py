@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from ram.agent.messages import Json
-from ram.coding.orders import LATEST
+from ram.coding.orders import LATEST, OFFER_TO_PUBLISH
 from ram.coding.progress import one_line, progress_key
 from ram.coding.workspace import Workspace
 from ram.publishing.checks import masked
@@ -83,5 +83,5 @@ def _next_run(conn: Connection, job: Job, outcome: Outcome) -> Json | None:
         return {"calls": [{"name": then, "arguments": {}}], "job": {"id": job.id, "kind": job.kind} | facts}
     ready = job.kind == "code" and outcome.status == "done" and outcome.changed
     if ready and job.request["project"]["remote"] and not jobs.unfinished(conn, job.conversation_id):
-        return {"calls": [{"name": "publish", "arguments": {}}], "yields": True}
+        return {"calls": OFFER_TO_PUBLISH, "yields": True}
     return None

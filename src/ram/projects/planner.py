@@ -9,7 +9,7 @@ from ram import sandbox
 from ram.agent.run import Run
 from ram.agent.tools import ToolError
 from ram.coding.copies import COPY
-from ram.coding.orders import LATEST
+from ram.coding.orders import LATEST, OFFER_TO_PUBLISH
 from ram.coding.tools import code_tool, publish_tool
 from ram.host import Plan
 from ram.projects import reading
@@ -60,8 +60,12 @@ class Planner:
         if plan.allows("code"):
             plan.tools += [self._code(plan.model), *([self._publish] if COPY in run.place.state else [])]
             plan.instructions.append(render("project_coding"))
-            if plan.allowed_tools:  # publishing is the last step of coding, and asks for approval
-                plan.allowed_tools = [*plan.allowed_tools, self._publish.name]
+        elif run.place.source == "scheduler" and run.data.get("calls") == OFFER_TO_PUBLISH:
+            plan.tools.append(self._publish)  # the job had the task's agent, and this run has the channel's
+        else:
+            return
+        if plan.allowed_tools is not None:  # publishing is the last step of coding, and asks for approval
+            plan.allowed_tools = [*plan.allowed_tools, self._publish.name]
 
     async def _guide(self, project: Project) -> str:
         """Read through the view, so that a link cannot put a hidden file in the prompt."""
