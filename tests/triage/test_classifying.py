@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import ADMIN, Reply, calls
 from tests.support.github import TOKEN
+from tests.support.projects import git
 from tests.triage.desk import report
 
 KINDS = {
@@ -196,6 +197,59 @@ async def test_member_can_ask_in_the_thread_and_approve_another_reply(desk, slac
 
     assert desk.repo.said_by_ram(1)[1].startswith("Use `round=True`.")
     assert desk.repo.labels_of(1) == {"triage", "triage:already-available"}
+
+
+async def test_model_reads_only_what_is_pushed_of_a_bound_checkout(desk, slack, model, team):
+    await desk.start()
+    checkout = team.clone(desk.repo)
+    (checkout / "AGENTS.md").write_text("The total is unpushed\n")
+    git(checkout, "commit", "-qam", "Plan")
+    (checkout / "notes.txt").write_text("The total is untracked\n")
+    await slack.reply(slack.command(f"bind {checkout}", user=ADMIN), "now bound")
+
+    await desk.open(calls("search_code", pattern="total"), report("other"), stage="triaged")
+
+    assert "app.py" in model.tool_results[0] and "Prices are in cents" in model.last.text
+    assert "is unpushed" not in model.last.text and "is untracked" not in model.last.text
+
+
+async def test_reply_needs_approval_once_the_model_has_read_the_teams_talk(desk, slack, model):
+    await desk.start()
+    await desk.open(report("bug-needs-info"), stage="waiting")
+    model.script("Noted.", report("other", "They launch in May."), report("other", "Thank you."))
+    await slack.reply(slack.mention("we launch in May", thread=await desk.thread()), "Noted.")
+
+    desk.repo.comment(1, "What did the team say?")
+    await desk.told("They launch in May.")
+    await desk.polls()
+    await desk.press("Deny")
+    await desk.told("Thank you.")
+    assert len(desk.repo.said_by_ram(1)) == 1
+    await desk.press("Approve")
+    await desk.reaches("triaged")
+
+    [_, reply] = desk.repo.said_by_ram(1)
+    assert reply.startswith("Thank you.")
+
+
+async def test_message_that_joins_a_classification_holds_back_its_reply_and_its_fix(desk, ram, slack, model):
+    await desk.start(mode="full")
+    said = asyncio.Event()
+
+    async def slowly(_):
+        await said.wait()
+        return calls("list_files")
+
+    await desk.open(slowly, report("bug-ready"), stage="classifying", by="maintainer")
+    await model.asked()
+    await slack.acked(slack.mention("we launch in May", thread=await desk.thread()))
+    said.set()
+    await desk.told("reply on GitHub")
+    assert not desk.repo.said_by_ram(1)
+    await desk.press("Approve")
+
+    await desk.told("publish a draft pull request")
+    assert not ram.rows("code_job")
 
 
 async def test_member_can_stop_a_classification(desk, slack, model):

@@ -55,7 +55,7 @@ async def test_whole_life_of_an_issue_with_a_crash_at_each_stage(desk, ram, slac
     await desk.reaches("review")
     draft = repo.pulls[PULL]
     branch = draft["head"]["ref"]
-    assert draft["draft"] and "Verified" in draft["body"] and draft["body"].endswith("Closes #1")
+    assert draft["draft"] and "Verified" in draft["body"] and "\nCloses #1\n" in draft["body"]
     assert repo.labels_of(PULL) == LOOP and "Round the total to cents." in coder.told
     assert "HOME=" in coder.outputs[0] and TOKEN not in coder.told
 
@@ -97,6 +97,7 @@ async def test_whole_life_of_an_issue_with_a_crash_at_each_stage(desk, ram, slac
     said = [message.visible_text for message in slack.posts()]
     for once in ("The reporter has answered", "Review round 1", "Review round 2", "yours to review"):
         assert sum(once in text for text in said) == 1, once
+    assert not any(idle in text for text in said for idle in ("Publishing has started", "(no output)"))
     assert not any((ram.home / "copies").iterdir())
 
 

@@ -27,7 +27,7 @@ from sqlalchemy import (
 from ram.secrets import clean, clean_json
 from ram.store import jobs
 from ram.store.dialects import Upsert
-from ram.store.tables import Id, conversation, count, metadata, words
+from ram.store.tables import Id, conversation, count, event, metadata, words
 
 Stage = Literal[
     "new", "skipped", "classifying", "waiting", "triaged", "fixing", "review", "clean", "human", "done"
@@ -181,3 +181,9 @@ def move(conn: Connection, case: Case, /, **columns: Any) -> None:
 
 def _is(repo: str, number: int) -> tuple[Any, Any]:
     return _issue.repo == repo, _issue.number == number
+
+
+def holds_team_talk(conn: Connection, conversation_id: int) -> bool:
+    """Whether a run has read a message from Slack, which brings the thread before it along."""
+    read = event.c.kind == "message", event.c.run_id.is_not(None)
+    return bool(conn.scalar(select(exists().where(event.c.conversation_id == conversation_id, *read))))

@@ -187,11 +187,14 @@ class Actions:
         return target
 
     def _choose_project(self, conn: Connection, target: int) -> None:
-        """The channel's project brings its settings, but only if it is this very repository."""
+        """The channel's project brings its settings, but only if it is this very repository.
+
+        Never its checkout: replies are public, and that may hold work that is not pushed.
+        """
         github, bound = self._tracker.github, bound_to(conn, self._rules.channel)
         forge = self._desk.forges.for_remote(bound.remote) if bound else None
         same = bound if forge and forge.git_url.lower() == github.git_url.lower() else None
-        choose(conn, target, same or Project(github.name, github.git_url))
+        choose(conn, target, Project((same or github).name, github.git_url))
 
 
 async def _tried(change: Awaitable[None]) -> str:

@@ -21,6 +21,7 @@ from ram.triage.routing import Facts
 
 PAUSES = (1, 10, 60, 300)  # seconds between attempts while GitHub is down or throttling
 SUBJECT_LIMIT = 72
+Approver = Literal["admin", "asker"]
 Reply = Annotated[str, Field(min_length=1, max_length=4000)]
 Task = Annotated[str, Field(max_length=2500)]  # an approval must be able to show all of it
 
@@ -82,10 +83,10 @@ class Step:
     async def report(self, kind: labels.Kind, reply: str, summary: str, task: str) -> str:
         case, tracker, asker = self._case, self._tracker, self._ctx.run.place.user
         fixes = kind in labels.READY and tracker.rules.mode == "full" and not asker
-        if asker:
-            if case.pull or case.stage == "fixing":
-                raise ToolError("A fix is under way, so the issue is not classified again.")
-            await self._ctx.approve(f"Label the issue `{kind}` and reply on GitHub", reply, by="asker")
+        if asker and (case.pull or case.stage == "fixing"):
+            raise ToolError("A fix is under way, so the issue is not classified again.")
+        if approver := await self._approver():
+            await self._ctx.approve(f"Label the issue `{kind}` and reply on GitHub", reply, by=approver)
         await tracker.comment_once(case.number, self._key, reply)
         await tracker.set_labels(case.number, *labels.for_kind(kind), replacing=labels.MANAGED)
         closed = await self._close_or_reopen(kind)
@@ -109,8 +110,8 @@ class Step:
         question = f"Fix {case.repo}#{case.number} and publish a draft pull request"
         if not await self._tracker.can_write(author):
             await self._approve_fix(f"{question}. Its reporter has no write access", task, "admin")
-        elif self._ctx.run.place.user:  # the model may have been steered by what it read
-            await self._approve_fix(question, task, "asker")
+        elif approver := await self._approver():
+            await self._approve_fix(question, task, approver)
         return await self._code(self._host.prompts.render("triage_fix", number=case.number, task=task), 0)
 
     async def revise(self, notice: str) -> str:
@@ -129,7 +130,8 @@ class Step:
             return await self._unchanged()
         await self._still_wanted()
         await self._tracker.create_labels([labels.BOT_PR])
-        return await start_publishing(self._host, self._ctx, then="triage_continue", labels=[labels.BOT_PR])
+        await start_publishing(self._host, self._ctx, then="triage_continue", labels=[labels.BOT_PR])
+        return ""  # the job reports for itself
 
     @property
     def _title(self) -> str:
@@ -144,7 +146,14 @@ class Step:
         await self._host.db.write(triage.move, case, stage="fixing", note="", rounds=rounds)
         return started
 
-    async def _approve_fix(self, question: str, task: str, by: Literal["admin", "asker"]) -> None:
+    async def _approver(self) -> Approver | None:
+        """Once the model has read the team's talk, a person sees its words before they are public."""
+        place = self._ctx.run.place
+        if place.user:
+            return "asker"
+        return "admin" if await self._host.db.read(triage.holds_team_talk, place.conversation_id) else None
+
+    async def _approve_fix(self, question: str, task: str, by: Approver) -> None:
         try:
             await self._ctx.approve(question, f"{self._title}\n\n{task}", by=by)
         except ToolError:
@@ -161,7 +170,7 @@ class Step:
         if case.rounds:
             await self._tell_reviewers("triage_revised", commit=head)
         await self._host.db.write(triage.move, case, stage="review")
-        return "I am watching the draft for review comments and failed checks."
+        return ""
 
     async def _unchanged(self) -> str:
         github = self._tracker.github
