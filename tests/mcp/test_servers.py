@@ -11,6 +11,7 @@ from ram.config.files import read_json
 from ram.mcp.describe import describe
 from ram.playground.slack.directory import ADMIN, CHANNEL, OTHER_CHANNEL
 from ram.store import state
+from ram.store.tables import node
 from tests.memory.planning import plan_for_an_issue
 from tests.support.model import calls
 from tests.support.waiting import free_port, until
@@ -155,7 +156,8 @@ async def test_tools_are_offered_only_where_the_operator_says(ram, slack, model,
 @pytest.mark.parametrize(
     ("config", "reason"),
     [
-        ({"command": "./missing"}, "No such file"),
+        ({"command": "./missing"}, "mcp_servers.notes.command"),
+        ({"command": "sh", "cwd": "missing"}, "mcp_servers.notes.cwd"),
         (
             {"command": "sh", "args": ["-c", "echo bad $KEY >&2"], "env": {"KEY": "hunter2-long"}},
             "bad [redacted]",
@@ -168,6 +170,20 @@ async def test_a_server_that_cannot_start_says_why_and_ram_still_answers(slack, 
     assert "OK" in await slack.answer(slack.mention("hi"))
     assert reason in await slack.reply(slack.command("mcp", user=ADMIN))
     assert "notes (down)" in await slack.reply(slack.command("status"))
+
+
+async def test_no_server_is_connected_while_ram_is_not_running(ram, start):
+    await start(STDIO)
+
+    def status(conn):
+        return describe(ram.host.settings, ram.host.config.get(), conn)[0]["status"]
+
+    def status_once_silent(conn):
+        conn.execute(node.update().values(seen_at=0))
+        return status(conn)
+
+    assert await ram.host.db.read(status) == "connected"
+    assert await ram.host.db.write(status_once_silent) == "not running"
 
 
 async def test_the_sdk_is_not_loaded_without_a_server(ram, slack):

@@ -123,7 +123,7 @@ async def test_memories_are_listed_found_and_forgotten(ram, slack, model, use, p
     assert "Nothing here matches" in await use("recall", query="staging 生产")
     assert "Only an admin" in await slack.reply(slack.command("memory forget all"))
     [row] = await host.db.read(lambda conn: describe(host.settings, host.config.get(), conn))
-    assert row["memories"] == 1 and "noon" not in str(row)
+    assert row["memories"] == 1 and set(row) == {"channel", "memories", "latest_at"}
     await slack.reply(slack.command("memory forget all", user=ADMIN))
     assert "noon" not in await prompt_for("lunch?") and "forget" not in model.last.tools
 

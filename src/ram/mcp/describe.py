@@ -10,17 +10,19 @@ from ram.mcp.server import SCOPE, fingerprint
 from ram.mcp.tools import is_safe, offered
 from ram.store import state
 from ram.store.database import Connection
+from ram.store.reports.health import live_nodes
 
 
 def describe(settings: Settings, config: Config, conn: Connection) -> list[dict[str, Any]]:
     reports = state.in_scope(conn, SCOPE)
+    healthy = "connected" if live_nodes(conn) else "not running"
     rows = []
     for name, server in config.mcp_servers.items():
         report = reports.get(name, {})
         if report.get("config") != fingerprint(server):
             report = {}
         tools = offered(server, report.get("tools", []))
-        status = "not started" if not report else "down" if report["error"] else "connected"
+        status = "not started" if not report else "down" if report["error"] else healthy
         rows.append(
             {
                 "name": name,

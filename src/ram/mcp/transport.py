@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
@@ -54,6 +55,7 @@ async def connect(config: McpServer, folder: Path, hear: Callable[[bytes], None]
                 env=_values(config.env),
                 cwd=folder / os.path.expanduser(_expand(config.cwd)),  # noqa: ASYNC240
             )
+            await asyncio.to_thread(_check_program, program, config, f"mcp_servers.{folder.name}")
             transport = stdio_client(program, stack.enter_context(_pipe_to(hear)))
         yield await stack.enter_async_context(Client(transport))
 
@@ -83,6 +85,16 @@ async def call_tool(client: Client, name: str, arguments: Json) -> Result:
             raise
         return Result(clipped(f"The server answered with an error: {error}", MAX_RESULT), failed=True)
     return Result(clipped(_text(result), MAX_RESULT), failed=bool(result.is_error))
+
+
+def _check_program(program: StdioServerParameters, config: McpServer, key: str) -> None:
+    """The system's own error names neither. Messages quote the config as written, without its secrets."""
+    if not (cwd := Path(program.cwd or "")).is_dir():
+        raise ConfigError(f"there is no folder `{config.cwd}`. Correct `{key}.cwd` in config.json")
+    command = str(cwd / program.command) if "/" in program.command else program.command
+    if not shutil.which(command, path=(program.env or {}).get("PATH")):
+        fix = f"Install it, or correct `{key}.command` in config.json"
+        raise ConfigError(f"there is no program `{config.command}`. {fix}")
 
 
 def _text(result: CallToolResult) -> str:

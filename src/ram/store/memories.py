@@ -125,8 +125,8 @@ def holding(conn: Connection, channel: str, keywords: Sequence[str]) -> list[lis
 
 def counts(conn: Connection) -> list[dict[str, Any]]:
     size = func.count().label("memories")
-    place = memory.c.channel, memory.c.channel_kind
-    query = select(*place, size, func.max(memory.c.created_at).label("latest_at")).group_by(*place)
+    latest = func.max(memory.c.created_at).label("latest_at")
+    query = select(memory.c.channel, size, latest).group_by(memory.c.channel)
     return [row._asdict() for row in conn.execute(query.order_by(size.desc(), memory.c.channel))]
 
 
