@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Literal, get_args
 
 from sqlalchemy import Connection
@@ -41,6 +42,7 @@ class _Writer:
         self._conn = conn
         self._names = directory.names(conn)
         self._system: str | None = None  # the system prompt that was last written
+        self._asides: dict[str, list[steps.Said]] = {}  # the messages last written, by system prompt
 
     def name(self, slack_id: str) -> str:
         return self._names.get(slack_id, slack_id)
@@ -67,17 +69,31 @@ class _Writer:
                 yield from ("## System prompt", block(prompt.system))
             if is_opening:
                 del added[first]
-                yield from _opening(prompt)
+                yield from ("## Messages of the first request", *_said(prompt.messages))
         bodies = {
             (kind, body.id): body
             for kind in get_args(runs.StepKind)
             for body in steps.bodies(self._conn, trace.run.id, kind)
         }
         waited = _waited(trace.steps)
+        used = {body.arguments for body in bodies.values() if isinstance(body, steps.ToolCall)}
         for number, step in enumerate(trace.steps, 1):
             for text in added.get(step.id, ()) if step.kind == "model" else ():
                 yield from ("## Added to the prompt", block(text))
-            yield from self._step(number, step, bodies[step.kind, step.id], waited[step.kind, step.id])
+            yield from _heading(number, step, waited[step.kind, step.id])
+            if step.kind == "model" and step.label:  # a summary, or a coding CLI's call
+                yield from self._aside(prompts.readable(steps.sent(self._conn, trace.run.id, step.id)))
+            yield from self._body(bodies[step.kind, step.id], used)
+
+    def _aside(self, prompt: prompts.Prompt) -> Parts:
+        """A request outside the conversation's history. A CLI sends all its earlier messages each time."""
+        if prompt.system not in self._asides:
+            yield from _labelled("System prompt", prompt.system)
+        pairs = zip(self._asides.get(prompt.system, ()), prompt.messages, strict=False)
+        known = len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
+        self._asides[prompt.system] = prompt.messages
+        yield facts({"Messages repeated from an earlier request": known})
+        yield from _said(prompt.messages[known:])
 
     def _run_facts(self, trace: runs.Trace) -> str:
         run, context = trace.run, trace.run.context
@@ -115,14 +131,12 @@ class _Writer:
             }
         )
 
-    def _step(self, number: int, step: runs.Step, body: steps.Body, waited: float) -> Parts:
-        yield f"## Step {number}: {step.kind} {code(step.name)} {code(step.label)}".rstrip()
-        took = step.finished_at and f"{step.finished_at - step.started_at - waited:.2f} s"
-        yield facts({"Status": step.status, "Took": took} | _usage(step))
+    def _body(self, body: steps.Body, used: set[str]) -> Parts:
+        """Arguments that a tool has `used` are written with that tool's step."""
         match body:
             case steps.ModelCall():
                 yield from _labelled("Reply", body.reply)
-                yield from _calls(body.calls or [])
+                yield from _calls(body.calls or [], used)
                 yield from _labelled("Error", body.error)
             case steps.ToolCall():
                 yield from _labelled("Arguments", body.arguments, "json")
@@ -134,6 +148,12 @@ class _Writer:
                 yield facts({"Answer": body.answer, "Answered by": self.name(body.answered_by)})
 
 
+def _heading(number: int, step: runs.Step, waited: float) -> Parts:
+    yield f"## Step {number}: {step.kind} {code(step.name)} {code(step.label)}".rstrip()
+    took = step.finished_at and f"{step.finished_at - step.started_at - waited:.2f} s"
+    yield facts({"Status": step.status, "Took": took} | _usage(step))
+
+
 def _waited(outline: list[runs.Step]) -> defaultdict[tuple[str, int | None], float]:
     """The seconds that each tool call spent waiting for people, which are no part of its time."""
     seconds: defaultdict[tuple[str, int | None], float] = defaultdict(float)
@@ -143,16 +163,20 @@ def _waited(outline: list[runs.Step]) -> defaultdict[tuple[str, int | None], flo
     return seconds
 
 
-def _opening(prompt: prompts.Prompt) -> Parts:
-    yield "## Messages of the first request"
-    for said in prompt.messages:
-        yield from _labelled(said.role.capitalize(), said.text)
+def _said(messages: list[steps.Said]) -> Parts:
+    for said in messages:
+        yield from _labelled(
+            said.role.capitalize() if said.role.isalpha() else "Other", said.text
+        )  # a CLI may send any role
         yield from _calls(said.calls)
 
 
-def _calls(calls: list[steps.Call]) -> Parts:
+def _calls(calls: list[steps.Call], written: Container[str] = ()) -> Parts:
     for call in calls:
-        yield from (f"Calls {code(call.name)}:", block(call.arguments, "json"))
+        if call.arguments in written:
+            yield f"Calls {code(call.name)}."
+        else:
+            yield from (f"Calls {code(call.name)}:", block(call.arguments, "json"))
 
 
 def _usage(of: runs.Run | runs.Step) -> dict[str, object]:

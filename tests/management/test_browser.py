@@ -14,6 +14,7 @@ import uvicorn
 from playwright.async_api import async_playwright, expect
 
 from ram.config.settings import Settings
+from ram.store import state
 from ram_management.app import create_app
 from ram_management.listener import listen
 from tests.management.history import History
@@ -85,6 +86,7 @@ async def test_a_run_is_followed_live_to_its_answer(page, ram, slack, model):
     )
     sent = slack.mention("构建怎么样了")
     await slack.button(sent, "main")
+    await ram.host.db.write(state.put, state.SLACK, "workspace", {"url": "https://team.slack.com/"})
     await page.goto("/conversations")
     await page.get_by_role("link", name="构建怎么样了").click()
     await expect(page.get_by_role("link", name="Slack")).to_have_attribute("href", re.compile(sent.ts[:10]))
@@ -103,6 +105,21 @@ async def test_a_run_is_followed_live_to_its_answer(page, ram, slack, model):
     await page.reload()
     assert page.url.endswith("/runs/1?step=model-2&view=raw")
     await expect(page.locator(".detail")).to_contain_text('"stream": true')
+
+
+async def test_a_playground_run_shows_its_preparing_and_reasoning_but_no_slack_link(page, ram, slack, model):
+    await ram.start()
+    model.script(Reply("Four.", reasoning="Two and two."))
+    await slack.answer(slack.mention("sum?"))
+    await ram.idle()
+    ram.sql("UPDATE agent_run SET started_at = started_at - 2")
+    await page.goto("/runs/1?step=model-1")
+    await expect(page.locator(".waterfall")).to_contain_text("Preparing")
+    await expect(page.locator(".detail")).to_contain_text("Four.")
+    await expect(page.locator(".detail")).not_to_contain_text("Two and two.")
+    await page.locator("summary", has_text="Reasoning").click()
+    await expect(page.locator(".detail")).to_contain_text("Two and two.")
+    await expect(page.get_by_role("link", name="Slack")).to_have_count(0)
 
 
 async def test_a_failed_run_opens_on_the_step_that_failed(page, ram, slack, model):

@@ -55,6 +55,13 @@ async def test_an_export_holds_the_whole_trace_as_text(ram, slack, model, api):
         ] * 3
 
 
+async def test_an_export_holds_a_tools_arguments_once(ram, slack, model, api):
+    await ram.start()
+    model.script(calls("unknown", about="label", marker="only-once"), "Done")
+    await slack.answer(slack.mention("hello"))
+    assert (await api.get("/api/runs/1/export.md")).text.count("only-once") == 1
+
+
 async def test_a_wait_for_a_person_is_no_part_of_a_tools_time(ram, slack, model, api):
     await ram.start()
     model.script(calls("ask_user", question="Which branch?", options=["main"]))

@@ -27,7 +27,7 @@ async def test_the_context_policy_is_that_of_the_file_and_a_broken_file_is_named
     assert "config.json is not valid JSON" in (await api.get("/api/setup/context")).json()["detail"]
 
 
-async def test_a_summary_is_listed_and_shown_with_its_conversation(ram, slack, model, get):
+async def test_a_summary_is_listed_and_shown_with_its_conversation(ram, slack, model, get, api):
     await ram.start(files={"models.json": {"models": {model.name: {"window": 8000}}}})
     model.default = "The gist."
     root = slack.mention("start " + "word " * 700)
@@ -42,3 +42,5 @@ async def test_a_summary_is_listed_and_shown_with_its_conversation(ram, slack, m
     summarising = ram.rows("llm_call", purpose="summary")[0]
     request = await get(f"/api/runs/{summarising.run_id}/requests/{summarising.id}")
     assert request in [sent.body for sent in model.requests]
+    exported = (await api.get(f"/api/runs/{summarising.run_id}/export.md")).text
+    assert all(message["content"] in exported for message in request["messages"])

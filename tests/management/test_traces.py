@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ram.agent.model import Usage
 from ram.store import blobs, nodes, trace
 from ram.store.reports.steps import Relayed
+from ram.store.tables import message
 from ram_management import prompts
 from tests.support import CHANNEL, GUEST, MEMBER, Reply, calls, until
 from tests.support.postgres import both_databases  # noqa: F401
@@ -85,7 +86,9 @@ async def test_a_step_is_found_only_under_its_own_run(ram, slack, api):
         ),
     ],
 )
-async def test_a_coding_clis_request_is_rebuilt_from_its_parts(ram, slack, engine, get, api_name, key, items):
+async def test_a_coding_clis_request_is_rebuilt_from_its_parts(
+    ram, slack, engine, get, api, api_name, key, items
+):
     await ram.start()
     await slack.answer(slack.mention("hello"))
     with engine.begin() as conn:
@@ -100,6 +103,30 @@ async def test_a_coding_clis_request_is_rebuilt_from_its_parts(ram, slack, engin
         ("tool", "done"),
     ]
     assert (await get(f"/api/runs/1/steps/model/{call}"))["reply"] == "Fixed"
+
+    with engine.begin() as conn:
+        request["parts"].append(blobs.put(conn, b'{"role": "# <b>", "content": "test it"}'))
+        trace.begin_llm_call(conn, 1, purpose="relay", api=api_name, request=request, started_at=2)
+    exported = (await api.get("/api/runs/1/export.md")).text
+    assert [exported.count(text) for text in ("\nfix it\n", "\ntest it\n", "<b>")] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "vendor",
+    [
+        {"think": "Because."},
+        {"fields": {"reasoning": "Because.", "reasoning_details": [{"text": "Because."}]}},
+        {"fields": {"reasoning_details": [{"data": "sealed"}, {"summary": "Because."}]}},
+        {"items": [{"type": "reasoning", "summary": [{"text": "Because."}]}, {"type": "message"}]},
+    ],
+)
+async def test_reasoning_is_in_a_model_step_but_not_in_the_export(ram, slack, engine, get, api, vendor):
+    await ram.start()
+    await slack.answer(slack.mention("hello"))
+    with engine.begin() as conn:
+        conn.execute(message.update().where(message.c.role == "assistant").values(rest={"vendor": vendor}))
+    assert (await get("/api/runs/1/steps/model/1"))["reasoning"] == "Because."
+    assert "Because." not in (await api.get("/api/runs/1/export.md")).text
 
 
 async def test_why_tells_each_fate_of_a_message(ram, slack, model, get):

@@ -109,6 +109,7 @@ export interface ModelCall {
   reasoning_tokens: number;
   reply: string;
   calls: Call[] | null;
+  reasoning: string;
 }
 
 export interface Node {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { Step } from "../api/types";
-import { rows, timeline, workingTime } from "./timeline";
+import { preparing, rows, timeline, workingTime } from "./timeline";
 
 function step(
   kind: Step["kind"],
@@ -74,4 +74,11 @@ test("a tool's working time leaves out its own waits", () => {
   const waits = [step("wait", 1, 1, 61, 7), step("wait", 2, 1, 30, 8)];
   expect(workingTime(step("tool", 7, 0, 63), waits, 0)).toBe(3);
   expect(workingTime(step("model", 7, 0, 63), waits, 0)).toBe(63);
+});
+
+test("the time before the first step counts as preparing once it is over 100 ms", () => {
+  const run = { start: 10, end: 15 };
+  expect(preparing(run, [step("model", 1, 12, 15)])).toEqual({ start: 10, end: 12 });
+  expect(preparing(run, [step("model", 1, 10.05, 15)])).toBeNull();
+  expect(preparing(run, [])).toEqual(run);
 });

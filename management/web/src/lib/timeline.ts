@@ -23,6 +23,7 @@ export interface Row {
 
 const BREAK_WIDTH = 0.06;
 const MAX_WIDTH_OF_BREAKS = 0.4;
+const NOTICEABLE_SECONDS = 0.1;
 
 export const isWait = (step: Step) => step.kind === "wait";
 const keyOf = (step: Step) => `${step.kind}-${step.id}`;
@@ -66,6 +67,12 @@ export function timeline(run: Span, steps: Step[], now: number): Timeline {
     working,
     breaks: waits.map((wait) => ({ start: place(wait.start), end: place(wait.end) })),
   };
+}
+
+/** The time before the first step, which no step records; null if it is too short to matter. */
+export function preparing(run: Span, steps: Step[]): Span | null {
+  const span = { start: run.start, end: steps[0]?.started_at ?? run.end };
+  return length(span) > NOTICEABLE_SECONDS ? span : null;
 }
 
 /** The steps as a tree, read from the top: each tool call is followed by what happened inside it. */

@@ -27,9 +27,10 @@ def names(conn: Connection) -> dict[str, str]:
 
 def directory(conn: Connection) -> Directory:
     workspace = state.get(conn, state.SLACK, "workspace") or {}
+    url = workspace.get("url", "")
     return Directory(
         team=workspace.get("team", ""),
-        url=workspace.get("url", ""),
+        url="" if url.endswith(".invalid/") else url,  # the playground's leads nowhere
         names=names(conn),
         people=_distinct(conn, agent_run.c.user_id),
         channels=_distinct(conn, agent_run.c.channel),

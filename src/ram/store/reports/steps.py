@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeVar
 
 import orjson
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, literal, select
 
 from ram.agent.messages import Json, Message
@@ -41,6 +41,28 @@ class ModelCall(Record):
     reasoning_tokens: int
     reply: str
     calls: list[Call] | None
+    reasoning: str
+
+    @field_validator("reasoning", mode="before")
+    @classmethod
+    def _readable(cls, vendor: Json | None) -> str:
+        """Each provider keeps it in a place of its own, and some in two."""
+        vendor = vendor or {}
+        fields = vendor.get("fields", {})
+        thoughts = [item for item in vendor.get("items", ()) if item["type"] == "reasoning"]
+        places = [fields.get(name) for name in ("reasoning_content", "reasoning", "reasoning_details")]
+        return next(filter(None, map(_words, [*places, vendor.get("think"), thoughts])), "")
+
+
+def _words(value: object) -> str:
+    match value:
+        case str():
+            return value.strip()
+        case list():
+            return "\n\n".join(filter(None, map(_words, value)))
+        case dict():
+            return _words(value.get("text") or value.get("content") or value.get("summary"))
+    return ""
 
 
 class ToolCall(Record):
@@ -88,7 +110,8 @@ def bodies(conn: Connection, run_id: int, kind: StepKind, step_id: int | None = 
 
     if kind == "model":
         reply = func.coalesce(message.c.text, llm_call.c.reply)
-        query = ModelCall.select(llm_call, reply=reply, calls=message.c.rest["calls"])
+        rest = message.c.rest
+        query = ModelCall.select(llm_call, reply=reply, calls=rest["calls"], reasoning=rest["vendor"])
         return read(ModelCall, llm_call, _with_message(query, llm_call, llm_call.c.reply_seq))
     if kind == "tool":
         query = ToolCall.select(tool_call, result=func.coalesce(message.c.text, tool_call.c.result))

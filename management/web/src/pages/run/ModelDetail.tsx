@@ -26,6 +26,11 @@ export function ModelDetail({ runId, step, call }: { runId: number; step: Step; 
     <>
       <Facts of={facts} />
       {call.error && <Alert>{call.error}</Alert>}
+      {call.reasoning && (
+        <Fold title="Reasoning">
+          <Verbatim text={call.reasoning} />
+        </Fold>
+      )}
       {(call.reply || call.calls) && (
         <>
           <h3>Reply</h3>

@@ -97,6 +97,7 @@ function Summary({ trace: { run, skills, feedback } }: { trace: Trace }) {
 }
 
 const WITHOUT_ANSWER: Record<string, string> = {
+  answered: "The run ended without a message.",
   running: "Ram is working on it.",
   waiting: "Ram waits for a person.",
   stopped: "The run was stopped.",

@@ -3,7 +3,7 @@ import type { Run, Step } from "../../api/types";
 import { Icon } from "../../components/Icon";
 import { compact, duration, plural, tokens } from "../../lib/format";
 import { asPercent } from "../../lib/scale";
-import { isWait, type Row, spanOf, timeline, workingTime } from "../../lib/timeline";
+import { isWait, preparing, type Row, spanOf, timeline, workingTime } from "../../lib/timeline";
 
 export const WHOLE_RUN = "run";
 const SLOW_SHARE = 0.5;
@@ -21,6 +21,7 @@ export function Waterfall({ run, outline, now, selected, onSelect }: Props) {
   const steps = outline.map((row) => row.step);
   const waits = steps.filter(isWait);
   const { place, working, breaks } = timeline(spanOf(run, now), steps, now);
+  const before = preparing(spanOf(run, now), steps);
   return (
     <>
       <button
@@ -41,6 +42,18 @@ export function Waterfall({ run, outline, now, selected, onSelect }: Props) {
           ))}
         </span>
       </button>
+      {before && (
+        <div className="step preparing" title="Gathering the tools, the instructions and the thread">
+          <span className="step-name">
+            <Icon name="wait" /> <b>Preparing</b>
+          </span>
+          <span />
+          <span className="step-figure">{duration(before.end - before.start)}</span>
+          <span className="track">
+            <i className="bar" style={between(0, place(before.end))} />
+          </span>
+        </div>
+      )}
       {outline.map(({ key, step, depth }) => {
         const [span, seconds] = [spanOf(step, now), workingTime(step, waits, now)];
         return (
