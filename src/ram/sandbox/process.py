@@ -7,6 +7,7 @@ from asyncio import StreamReader
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 
 from ram.sandbox.layout import MIB, Sandbox
 
@@ -63,7 +64,7 @@ async def start(
     """Leaving the block, in whatever way, ends every process inside."""
     with ExitStack() as ours:
         with ExitStack() as theirs:
-            source = theirs.enter_context(os.fdopen(os.memfd_create("stdin"), "w+b"))
+            source = theirs.enter_context(TemporaryFile())  # conda's Python has no memfd_create
             source.write(stdin)
             source.seek(0)
             stdout, out = await _pipe(ours, theirs)
