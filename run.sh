@@ -18,7 +18,7 @@ case ${1:-start} in
   install)
     exec "$ROOT/scripts/install.sh" "${@:2}"
     ;;
-  -h | --help)
+  -h | --help | help)
     sed -n 's/^# \(.*run\.sh\)/\1/p' "$ROOT/run.sh"
     ;;
   *)
