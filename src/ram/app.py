@@ -30,6 +30,7 @@ from ram_management import launcher
 # Their planners run in this order.
 FEATURES = (agents, tools, forges, projects, memory, schedules, mcp, skills, triage, operations, launcher)
 RESTART_SECONDS = 5
+FORGET_NODE_SECONDS = 3600
 
 
 @contextlib.asynccontextmanager
@@ -45,9 +46,8 @@ async def running(
                 await feature.install(host)
         engine = Engine(host, slack)
         health = Health(host, slack.api, connection.is_listening, lambda: engine.gate.active)
-        await host.db.write(
-            nodes.forget_silent, -math.inf if host.db.is_sqlite else 3600
-        )  # SQLite has one node
+        # On SQLite this is the only node, so every earlier one is gone.
+        await host.db.write(nodes.forget_silent, -math.inf if host.db.is_sqlite else FORGET_NODE_SECONDS)
         stack.push_async_callback(health.leave)
         await health.beat()
         await stack.enter_async_context(_in_background(health.keep_beating, health.keep_probing))

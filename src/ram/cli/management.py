@@ -49,25 +49,23 @@ def export(kind: str, number: int, messages: bool, output: BinaryIO) -> None:
 
 def _settings_with_a_database() -> "Settings":
     """These commands only read, so they neither create a database nor upgrade one."""
-    from pathlib import Path
 
     from sqlalchemy.exc import DBAPIError
 
     from ram.config import ConfigError
     from ram.config.settings import load_settings
     from ram.store import migrations
-    from ram.store.database import connect
+    from ram.store.backup import sqlite_files
+    from ram.store.opening import connected
 
     settings = load_settings()
-    engine = connect(settings.database_url, read_only=True)
-    if engine.dialect.name == "sqlite" and not Path(engine.url.database or "").exists():
-        raise ConfigError(f"There is no database at {engine.url.database}. Set RAM_HOME, or run Ram first.")
+    if (files := sqlite_files(settings.database_url)) and not files[0].exists():
+        raise ConfigError(f"There is no database at {files[0]}. Set RAM_HOME, or run Ram first.")
     try:
-        revision = migrations.revision(engine)
+        with connected(settings.database_url, read_only=True) as engine:
+            revision = migrations.revision(engine)
     except DBAPIError as error:
         raise ConfigError(f"The database cannot be read ({error.orig}). Run `ram doctor`.") from None
-    finally:
-        engine.dispose()
     if revision != migrations.REVISIONS[-1]:
         raise ConfigError("The database is empty or from an older Ram. Run `ram serve` once to upgrade it.")
     return settings

@@ -4,12 +4,9 @@ import asyncio
 
 from ram.config.settings import Settings
 from ram.llm import catalog
-from ram.llm.catalog import is_configured
 from ram.llm.model import LanguageModel
 from ram.llm.prices import PriceList
 from ram.llm.transport import Transport, rehearse
-
-__all__ = ["Registry", "is_configured"]
 
 
 class Registry:

@@ -41,7 +41,7 @@ def _config(settings: Settings) -> Config:
     return watch_config(settings.ram_home).get()
 
 
-async def _home(settings: Settings) -> Findings:
+async def _settings(settings: Settings) -> Findings:
     home = settings.ram_home
     _config(settings)
     yield Finding("ok", "The settings are valid")
@@ -83,7 +83,8 @@ async def _coding(settings: Settings) -> Findings:
 async def _search(settings: Settings) -> Findings:
     if not (key := settings.tavily_api_key.get_secret_value()):
         keyless = _config(settings).web_search_keyless
-        yield Finding("off", f"For web search{' beyond the trial' * keyless}, set TAVILY_API_KEY.")
+        wanted = "web search beyond the trial" if keyless else "web search"
+        yield Finding("off", f"For {wanted}, set TAVILY_API_KEY.")
         return
     try:
         async with http_client(headers={"Authorization": f"Bearer {key}"}, timeout=20) as client:
@@ -154,7 +155,7 @@ async def _mcp(settings: Settings) -> Findings:
 
 
 CHECKS: dict[str, Callable[[Settings], Findings]] = {
-    "settings": _home,
+    "settings": _settings,
     "database": _database,
     "slack": slack.check,
     "llm": model_check.check,

@@ -16,7 +16,7 @@ from ram.config import ConfigError, watch_config
 from ram.config.core import Access
 from ram.config.settings import NO_SECRET, Settings
 from ram.host import Host
-from ram.llm.registry import is_configured
+from ram.llm.catalog import is_configured
 from ram.playground import demo
 from ram.playground.loopback import HOST, Json
 from ram.playground.model import ModelServer

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, select
 
 from ram.store import asks, driving, inbox, jobs, runs
 from ram.store.dialects import replacing
@@ -71,13 +71,11 @@ def choice(conn: Connection, ask_id: int, index: int, user_id: str, is_admin: bo
     if asks.answer(conn, row, row.options[index], user_id):
         return None
     over = row.status == "expired" or (row.status == "open" and row.expires_at <= time.time())
-    return (
-        "This has expired. Ask me again."
-        if over
-        else f"This was already {row.status.replace('open', 'answered')}."
-    )
+    if over:
+        return "This has expired. Ask me again."
+    return f"This was already {row.status.replace('open', 'answered')}."
 
 
 def rating(conn: Connection, run_id: int, user_id: str, score: int) -> None:
-    if conn.scalar(agent_run.select().with_only_columns(agent_run.c.id).where(agent_run.c.id == run_id)):
+    if conn.scalar(select(agent_run.c.id).where(agent_run.c.id == run_id)):
         _rate(conn, {"run_id": run_id, "user_id": user_id, "score": score, "created_at": time.time()})

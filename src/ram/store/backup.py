@@ -16,7 +16,7 @@ SQLITE_COPY, POSTGRES_COPY = "database.sqlite", "database.sql"
 
 
 def sqlite_files(url: str) -> list[Path]:
-    """The database's file first. None for Postgres."""
+    """The database's file first. Empty for Postgres."""
     path = make_url(url).database
     return [Path(f"{path}{end}") for end in ("", "-wal", "-shm")] if url.startswith("sqlite") else []
 

@@ -18,10 +18,13 @@ def beat(conn: Connection, node_id: str, started_at: float, status: Json) -> Non
     _beat(conn, {"id": node_id, "started_at": started_at, "seen_at": time.time(), "status": status})
 
 
+def alive(conn: Connection, seconds: float = DEAD_SECONDS) -> set[str]:
+    """The nodes that were heard within that time."""
+    return set(conn.scalars(select(node.c.id).where(node.c.seen_at >= time.time() - seconds)))
+
+
 def is_alive(conn: Connection, node_id: str) -> bool:
-    return (
-        conn.scalar(select(node.c.seen_at).where(node.c.id == node_id)) or 0
-    ) >= time.time() - DEAD_SECONDS
+    return node_id in alive(conn)
 
 
 def leave(conn: Connection, node_id: str) -> None:

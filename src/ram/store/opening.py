@@ -1,15 +1,30 @@
-"""Opens the database for a Ram that is about to serve."""
+"""Opens the database: for a Ram that is about to serve, or for a command's short visit."""
 
 import contextlib
 import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import make_url
+from sqlalchemy import Engine, make_url
 
 from ram.config import ConfigError
 from ram.store import migrations
-from ram.store.database import UNAVAILABLE, Database
+from ram.store.database import UNAVAILABLE, Database, connect
+
+NO_DRIVER = "Postgres needs the `postgres` extra. Start Ram with ./run.sh, which installs it."
+
+
+@contextlib.contextmanager
+def connected(url: str, *, read_only: bool = False) -> Iterator[Engine]:
+    """Takes no lock, and migrates nothing."""
+    try:
+        engine = connect(url, read_only=read_only)
+    except ModuleNotFoundError:
+        raise ConfigError(NO_DRIVER) from None
+    try:
+        yield engine
+    finally:
+        engine.dispose()
 
 
 @contextlib.contextmanager
@@ -33,7 +48,7 @@ def opened(url: str) -> Iterator[Database]:
     try:
         db = Database(url)
     except ModuleNotFoundError:
-        raise ConfigError("Postgres needs an extra: install `ram-agent[postgres]`.") from None
+        raise ConfigError(NO_DRIVER) from None
     with contextlib.closing(db), exclusively(url):
         try:
             migrations.upgrade(db.engine)

@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import Connection, Engine, select, update
+from sqlalchemy import Connection, select, update
 from sqlalchemy.exc import DBAPIError
 
 from ram.config import ConfigError
-from ram.store import driving, inbox, jobs, migrations, outbox, runs, schedules, state, triage
-from ram.store.database import connect
+from ram.store import driving, inbox, jobs, migrations, nodes, outbox, runs, schedules, state, triage
 from ram.store.dialects import continue_ids_after
-from ram.store.nodes import DEAD_SECONDS
-from ram.store.opening import exclusively
+from ram.store.opening import connected, exclusively
 from ram.store.tables import ask, conversation
 
 NOTICE = "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."
@@ -24,8 +22,8 @@ def alone(url: str) -> Iterator[None]:
     """Raises ConfigError while a Ram is using the database."""
     if not url.startswith("sqlite"):
         # Without the table, nobody uses it; any other trouble shows when the copy is loaded.
-        with _engine(url) as engine, suppress(DBAPIError), engine.connect() as conn:
-            if jobs.live_nodes(conn, DEAD_SECONDS):
+        with connected(url) as engine, suppress(DBAPIError), engine.connect() as conn:
+            if nodes.alive(conn):
                 raise ConfigError("A Ram is using this database. Stop it, on every machine, first.")
     with exclusively(url):
         yield
@@ -33,7 +31,7 @@ def alone(url: str) -> Iterator[None]:
 
 def drop_open_work(url: str, next_due: NextDue) -> None:
     """Any of it may have been finished since the backup, and must not be done twice."""
-    with _engine(url) as engine:
+    with connected(url) as engine:
         migrations.upgrade(engine)
         with engine.begin() as conn:
             # The ids given out since still name workspaces and buttons. The clock is past them all.
@@ -41,15 +39,6 @@ def drop_open_work(url: str, next_due: NextDue) -> None:
                 continue_ids_after(conn, table, int(time.time()))
             _drop_all(conn)
             _pass_over_tasks(conn, next_due)
-
-
-@contextmanager
-def _engine(url: str) -> Iterator[Engine]:
-    engine = connect(url)
-    try:
-        yield engine
-    finally:
-        engine.dispose()
 
 
 def _drop_all(conn: Connection) -> None:
