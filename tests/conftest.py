@@ -20,6 +20,7 @@ from ram.store.database import connect
 from ram.store.migrations import upgrade
 from tests.support.model import ScriptedModel
 from tests.support.postgres import migrated_postgres_url, postgres_server, postgres_template, postgres_url  # noqa: F401
+from tests.support.projects import coder, github, team  # noqa: F401
 from tests.support.ram import Ram
 from tests.support.slack import WatchedSlack
 
@@ -60,7 +61,10 @@ def sqlite_template(tmp_path_factory):
 
 @pytest.fixture
 def database():
-    """A conftest that imports `both_databases` runs its folder's tests on Postgres too."""
+    """A module or conftest that imports `both_databases` runs on Postgres too.
+
+    To choose for one test or module: `pytest.mark.parametrize("database", ["postgres"])`.
+    """
     return "sqlite"
 
 

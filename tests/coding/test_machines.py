@@ -4,14 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support.postgres import postgres_server, postgres_url
-
-__all__ = ["postgres_server", "postgres_url"]
-
-
-@pytest.fixture
-def database_url(postgres_url):
-    return postgres_url
+pytestmark = pytest.mark.parametrize("database", ["postgres"])
 
 
 async def another_machine(ram, tmp_path):

@@ -8,13 +8,6 @@ from ram.agent.tools import Toolbox
 from ram.config.settings import Settings
 from ram.forges import Forges
 from tests.support.azure_devops import AzureDevOps
-from tests.support.github import GitHub
-
-
-@pytest.fixture
-async def github(tmp_path):
-    async with GitHub(tmp_path) as stand_in:
-        yield stand_in
 
 
 @pytest.fixture

@@ -7,12 +7,8 @@ import pytest
 from ram.playground.slack.directory import ADMIN
 from ram.schedules.scheduler import Scheduler
 from tests.support.model import calls
-from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 
-
-@pytest.fixture
-def database_url(request):
-    return request.getfixturevalue("postgres_url")
+pytestmark = pytest.mark.parametrize("database", ["postgres"])
 
 
 async def test_memories_and_earlier_threads_are_found_and_forgotten(ram, slack, model):

@@ -1,27 +1,6 @@
 import pytest
 
-from ram.slack.manifest import required_scopes
 from tests.support import calls
-from tests.support.slack import WatchedSlack
-
-
-class ScopedSlack(WatchedSlack):
-    """Lists the token's scopes in each reply, as Slack does."""
-
-    def __init__(self):
-        super().__init__()
-        self.scopes = required_scopes()
-        self.app.on_response_prepare.append(self._list_scopes)
-
-    async def _list_scopes(self, _request, response):
-        response.headers["x-oauth-scopes"] = ",".join(self.scopes)
-
-
-@pytest.fixture
-async def slack():
-    async with ScopedSlack() as slack:
-        yield slack
-    slack.assert_no_harm()
 
 
 @pytest.fixture

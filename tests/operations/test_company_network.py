@@ -15,7 +15,6 @@ from ram.projects.project import Project
 from tests.support import ADMIN, calls
 from tests.support.azure_devops import AzureDevOps
 from tests.support.cli import ram_command
-from tests.support.github import GitHub
 from tests.support.projects import git
 from tests.support.slack import WatchedSlack
 from tests.tools.servers import Site, certificates
@@ -84,12 +83,6 @@ async def site():
         result = {"url": "https://example.com", "content": "Search result"}
         site.serve("/search", json.dumps({"results": [result]}), "application/json")
         yield site
-
-
-@pytest.fixture
-async def github(tmp_path):
-    async with GitHub(tmp_path) as github:
-        yield github
 
 
 @pytest.fixture

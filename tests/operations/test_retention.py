@@ -7,8 +7,8 @@ from ram.operations.retention import DAY, sweep
 from ram.store import blobs, jobs, state
 from ram.store.reports import totals
 from tests.support import GUEST, calls
+from tests.support.postgres import both_databases  # noqa: F401
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgres"])
 TIMES = [
     ("conversation", "created_at"),
     ("conversation", "updated_at"),

@@ -1,4 +1,4 @@
-"""A team with a checkout, a code host and the real coding CLIs. Import its fixtures into a conftest."""
+"""A team with a checkout, a code host and the real coding CLIs."""
 
 import asyncio
 import platform

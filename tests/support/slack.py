@@ -3,6 +3,7 @@ import asyncio
 from ram.playground.slack.directory import BOT_USER, MEMBER
 from ram.playground.slack.faults import Fault
 from ram.playground.slack.people import Slack
+from ram.slack.manifest import required_scopes
 from tests.support.waiting import PATIENCE, until
 
 
@@ -19,8 +20,17 @@ class WatchedSlack(Slack):
 
     Switches: `workspace.agent_features`, `faults.rate_limits`, `faults.latency`, `reading.page_size`,
     `courier.copies`, `events.mention_first`, `chat.drop_metadata`, `files.readable`, `files.redirect_to`,
-    `socket.refuse_handshakes`. Also `socket.disconnect()`, `socket.go_silent()` and `clock.advance(s)`.
+    `socket.refuse_handshakes`, `scopes`. Also `socket.disconnect()`, `socket.go_silent()` and
+    `clock.advance(s)`.
     """
+
+    def __init__(self):
+        super().__init__()
+        self.scopes = required_scopes()
+        self.app.on_response_prepare.append(self._list_scopes)
+
+    async def _list_scopes(self, _request, response):
+        response.headers["x-oauth-scopes"] = ",".join(self.scopes)
 
     # What Ram has done so far.
 

@@ -3,10 +3,7 @@ import pytest
 from tests.support.projects import PATIENCE
 from tests.triage.desk import report
 
-
-@pytest.fixture
-def database():
-    return "postgres"
+pytestmark = pytest.mark.parametrize("database", ["postgres"])
 
 
 async def test_two_replicas_share_one_budget_and_answer_each_issue_once(desk, ram, slack, model):

@@ -1,3 +1,0 @@
-from tests.support.projects import coder, github, team
-
-__all__ = ["coder", "github", "team"]
