@@ -128,16 +128,11 @@ class ModelServer(LoopbackServer):
         self.requests: list[Request] = []
         self.malformed: list[str] = []  # why histories were refused
         self.active = self.peak_concurrency = 0
-        self.app.router.add_get("/v1/models", self._serve_models)
         self.app.router.add_post("/v1/chat/completions", self._serve_completion)
 
     @property
     def base_url(self) -> str:
         return f"{self.url}/v1"
-
-    async def _serve_models(self, _: web.Request) -> web.Response:
-        model = {"id": self.name, "object": "model", "created": 0, "owned_by": "playground"}
-        return web.json_response({"object": "list", "data": [model]})
 
     async def _serve_completion(self, http: web.Request) -> web.StreamResponse:
         raw = await http.read()
