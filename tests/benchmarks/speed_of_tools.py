@@ -50,6 +50,16 @@ async def tools(watch, times):
         results = [{"url": f"{site.url}/{n}", "content": log(size // 4)} for n in range(6)]
         site.serve("/search", json.dumps({"results": results}), "application/json")
         await watch.start(tavily_api_url=site.url, tavily_api_key="benchmark-key")
+        # First, as these two need an approval once the channel holds a tool's text.
+        yield "`schedule`", "", await use(watch, "schedule", prompt="Report the build", cron="0 9 1 1 *")
+        facts = (calls("remember", text=f"Service {n} is released on 星期{n % 7}") for n in range(memories))
+        for fact in facts:
+            await watch.turn(fact, words(5), pause=0)
+        yield (
+            "`remember`",
+            f"{memories} memories",
+            await use(watch, "remember", text="Releases need a review"),
+        )
         yield "`web_search`", f"{6 * size // 4000} KB", await use(watch, "web_search", query="release")
     yield "`bash`", f"{size // 1000} KB", await use(watch, "bash", command=f"seq 10000 | head -c {size}")
     yield (
@@ -58,13 +68,8 @@ async def tools(watch, times):
         await use(watch, "upload_file", path="a.log", content=log(size)),
     )
     yield "`load_skill`", f"{skills} skills", await use(watch, "load_skill", name="skill-1")
-    yield "`schedule`", "", await use(watch, "schedule", prompt="Report the build", cron="0 9 1 1 *")
-    facts = (calls("remember", text=f"Service {n} is released on 星期{n % 7}") for n in range(memories))
-    for fact in facts:
-        await watch.turn(fact, words(5), pause=0)
-    yield "`remember`", f"{memories} memories", await use(watch, "remember", text="Releases need a review")
     yield "`recall`", f"{memories} memories", await use(watch, "recall", query="service released")
-    yield "`read_channel`", f"{memories + 36} threads", await use(watch, "read_channel", count=1)
+    yield "`read_channel`", "", await use(watch, "read_channel", count=1)
     turns = await watch.turns(9, text="When is service 7 released?")
     yield "Mention to model request, with all these", "", ms(turn.to_requests[0] for turn in turns)
     watch.model.script(calls("ask_user", question="Which colour?", options=["Blue"]), words(5))
