@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 
 from ram.logs import log
 from ram.projects.hub import Hub
-from ram.store import jobs, state
+from ram.store import jobs, nodes, state
 from ram.store.database import UNAVAILABLE
 from ram.store.jobs import Job
 
 POLL_SECONDS = 2
-DEAD_SECONDS = 20  # without a heartbeat
+TAKE_OVER_SECONDS = 20  # without a heartbeat; longer than for a conversation, as a coding run is not repeated
 MACHINES = "machines"  # in `store.state`: the node that runs on each
 
 
@@ -67,9 +67,9 @@ class Worker:
         """The open jobs, and the other nodes and machines that are there to do their own."""
         if not (unfinished := jobs.unfinished(conn)) or self._host.db.is_sqlite:
             return unfinished, set()
-        nodes = jobs.live_nodes(conn, DEAD_SECONDS)
-        machines = {machine for machine, node in state.in_scope(conn, MACHINES).items() if node in nodes}
-        return unfinished, (nodes | machines) - {self._host.node_id, self._hub.machine}
+        alive = nodes.alive(conn, TAKE_OVER_SECONDS)
+        machines = {machine for machine, node in state.in_scope(conn, MACHINES).items() if node in alive}
+        return unfinished, (alive | machines) - {self._host.node_id, self._hub.machine}
 
     def _has_room(self, job: Job) -> bool:
         """Publishing has places of its own, so that it never waits for someone's long coding run."""

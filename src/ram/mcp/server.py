@@ -25,7 +25,7 @@ START_SECONDS = 120  # npx and uvx may have to download the server first
 FIRST_WAIT_SECONDS = 10  # how long runs wait for a server whose tools are not known yet
 MAX_PAUSE_SECONDS = 300
 HEARD_BYTES = 8000
-NO_SDK = "MCP servers need the `mcp` extra. Install `ram-agent[mcp]`"
+NO_SDK = "MCP servers need the `mcp` extra. Start Ram with ./run.sh, which installs it"
 
 
 def fingerprint(config: McpServer) -> str:

@@ -18,7 +18,6 @@ from ram.store.tables import (
     link,
     llm_call,
     metadata,
-    node,
     partial_index,
     tool_call,
     words,
@@ -82,10 +81,6 @@ def add(conn: Connection, **columns: Any) -> int | None:
 def unfinished(conn: Connection, conversation_id: int | None = None) -> list[Job]:
     query = _open if conversation_id is None else _open.where(code_job.c.conversation_id == conversation_id)
     return [Job(*row) for row in conn.execute(query)]
-
-
-def live_nodes(conn: Connection, seconds: float) -> set[str]:
-    return set(conn.scalars(select(node.c.id).where(node.c.seen_at > time.time() - seconds)))
 
 
 def claim(conn: Connection, job: Job, node_id: str) -> bool:
