@@ -76,7 +76,7 @@ async def test_one_question_can_span_the_repositories_that_an_admin_opened(team,
     assert "No such project" in await team.use("read_file", path="tax.py", project="billing")
 
 
-@pytest.mark.parametrize("login", ["member:password-in-the-url", "a" * 40])
+@pytest.mark.parametrize("login", ["member:password-in-the-url", "f00dfeed" * 5])
 async def test_credentials_in_a_remote_are_not_stored_or_shown(team, slack, ram, login):
     await team.start()
     git(team.checkout, "remote", "set-url", "origin", f"https://{login}@git.invalid/shop.git")

@@ -25,8 +25,13 @@ export function ListPage<T>({ title, columns, linkOf }: Props<T>) {
   const page = useApi<Page<T>>(`/api${href}`, { refreshInterval: 5000, keepPreviousData: true });
   const scroller = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
+    const list = scroller.current;
     if (trail.href !== href) Object.assign(trail, { href, scroll: 0 });
-    scroller.current?.scrollTo(0, trail.scroll);
+    list?.scrollTo(0, trail.scroll);
+    // Read on leaving: a scroll event comes a frame late, which a quick key press can beat.
+    return () => {
+      trail.scroll = list?.scrollTop ?? 0;
+    };
   }, [href]);
   useEffect(() => {
     trail.links = page.data?.items.map(linkOf) ?? [];
@@ -34,11 +39,7 @@ export function ListPage<T>({ title, columns, linkOf }: Props<T>) {
   useKeys({ j: () => moveFocus(1), k: () => moveFocus(-1) });
 
   return (
-    <div
-      className="page"
-      ref={scroller}
-      onScroll={(event) => Object.assign(trail, { scroll: event.currentTarget.scrollTop })}
-    >
+    <div className="page" ref={scroller}>
       <Header title={title} />
       <Filters />
       <Loaded from={page}>
