@@ -1,6 +1,7 @@
 """The boundary of a run: whatever happens inside, it ends with a row and a message for the thread."""
 
 import asyncio
+import re
 import traceback
 
 import structlog
@@ -19,6 +20,10 @@ from ram.store import outbox, runs
 from ram.store.database import UNAVAILABLE, Connection
 from ram.store.driving import Fenced, Lease
 from ram.store.runs import Ending
+
+# An answer is context for later threads. It passes its mark on if it names a place that data could go to;
+# if every answer did, a busy channel would never be clean again.
+ADDRESS = re.compile(r"://|[A-Za-z0-9][.。][A-Za-z]{2}|[0-9]\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]")
 
 
 class Execution:
@@ -58,7 +63,8 @@ class Execution:
                 )
                 await steps.begin(self._loaded.cause)
                 text = await run_agent(steps, steps.toolbox)
-                return Ending("answered", text, steps.notes, outside=self._journal.holds_outside_text)
+                outside = self._journal.holds_outside_text and bool(ADDRESS.search(text))
+                return Ending("answered", text, steps.notes, outside=outside)
         except TimeoutError:
             if deadline.expired():
                 raise LimitReached(

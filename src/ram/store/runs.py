@@ -49,7 +49,7 @@ class Ending:
     notes: Sequence[str] = ()  # for the footer
     error_kind: str = ""
     traceback: str = ""
-    outside: bool = False  # the text was written with outside text in view
+    outside: bool = False  # later threads must treat the text as outside text
 
 
 def latest(conn: Connection, conversation_id: int) -> Row[Any] | None:
