@@ -9,7 +9,9 @@ from tests.support.slack import is_live
 
 def audit(ram, crowd):
     """By name, a list of cases. All are empty if all is well."""
-    jobs, posts, workspace = crowd.jobs.values(), ram.slack.posts(), ram.slack.workspace
+    jobs, workspace = crowd.jobs.values(), ram.slack.workspace
+    # Whoever presses a button again is told so in private, which is right.
+    posts = [p for p in ram.slack.posts() if not (p.only_for and "already answered" in p.text)]
     places = defaultdict(list)
     for post in posts:
         for position, name in enumerate(answered(post)):

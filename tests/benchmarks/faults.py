@@ -22,7 +22,8 @@ from tests.benchmarks.rig import print_header, print_row, rig
 
 MENTIONS_A_SECOND = 3.5  # with cards and live messages, about the 300 posts a minute that Slack takes
 SILENCE_SECONDS = 3  # after which Ram gives up on a stalled model
-PATIENCE = 180  # seconds without progress, after which what is still wrong counts as a fault
+PATIENCE = 180  # seconds without a call to Slack, after which what is still wrong counts as a fault
+LONGEST_WAIT = 3600  # recovery and catching up read one thread a call, and Slack allows 50 a minute
 SLACK_METHODS = (
     *("chat.postMessage", "chat.update", "chat.delete", "conversations.replies", "conversations.history"),
     *("chat.startStream", "chat.appendStream", "chat.stopStream", "agents.sessions.setStatus"),
@@ -96,14 +97,13 @@ class Havoc:
 
 
 async def settled(ram, crowd):
-    """What is wrong once Ram has finished, or has stopped making progress."""
-    fewest, deadline = math.inf, math.inf
+    """What is wrong once Ram has finished, or has left Slack alone for long."""
+    began, patience = time.monotonic(), max(40, PATIENCE / ram.slack.clock.speed)
     while True:
         await asyncio.sleep(1)
-        problems = audit(ram, crowd)
-        if (count := sum(map(len, problems.values()))) < fewest:
-            fewest, deadline = count, time.monotonic() + max(40, PATIENCE / ram.slack.clock.speed)
-        if not (count or ram.slack.courier.pending) or time.monotonic() > deadline:
+        problems, now = audit(ram, crowd), time.monotonic()
+        finished = not (any(problems.values()) or ram.slack.courier.pending)
+        if finished or now > min(ram.slack.calls[-1].at + patience, began + LONGEST_WAIT):
             return problems
 
 
