@@ -1,4 +1,5 @@
 import io
+import time
 
 import pytest
 from PIL import Image
@@ -221,10 +222,12 @@ async def test_missed_messages_are_answered_once_but_never_on_the_first_start(ra
     await ram.start()
     for sent in missed:
         await slack.answer(sent)
-    scans = len(slack.called("conversations.replies"))
-    await ram.restart()
-    await slack.until(lambda: len(slack.called("conversations.replies")) >= scans + 3)
     await ram.idle()
+    await ram.stop()
+    reads, stopped_at = len(slack.called("conversations.replies")), time.time()
+    await ram.start()
+    await slack.until(lambda: ram.rows("state", name="heard")[0].value["until"] > stopped_at)
+    assert len(slack.called("conversations.replies")) == reads  # every reply is on record
     assert len(ram.rows("agent_run")) == 5
     assert ram.rows("conversation")[0].channel == CHANNEL
 

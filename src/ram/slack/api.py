@@ -46,6 +46,7 @@ def backoff(attempt: int) -> float:
 class Api:
     def __init__(self, base_url: str, token: str) -> None:
         self.reachable = True
+        self.tidying = asyncio.Lock()  # one such call at a time, so that no answer queues behind hundreds
         secrets.register(token)
         tls = net.ssl_context() if base_url.startswith("https:") else True
         connector = aiohttp.TCPConnector(ssl=tls, keepalive_timeout=50)

@@ -62,11 +62,15 @@ class CatchUp:
         known: dict[str, set[str]] = {}
         for row in await self._slack.db.read(threads.recent, since - KNOWN_DAYS * 86400, KNOWN_THREADS):
             known.setdefault(row.channel, set()).add(row.thread_ts)
+        oldest, unchecked = f"{since:.6f}", []
         for channel in dict.fromkeys([*known, *await self._channels()]):
             try:
-                await self._scan_channel(channel, f"{since:.6f}", known.get(channel, set()))
+                roots = await self._scan_channel(channel, oldest, known.get(channel, set()))
+                unchecked += [(ts, channel) for ts in roots]
             except Refused as error:
                 log.warning("channel not checked for missed messages", channel=channel, reason=error.code)
+        for ts, channel in sorted(unchecked, reverse=True):  # last, as each costs a call
+            await self._scan_thread(channel, ts, oldest)
 
     async def _channels(self) -> list[str]:
         found = []
@@ -79,25 +83,35 @@ class CatchUp:
                 found.append(channel["id"])
         return found
 
-    async def _scan_channel(self, channel: str, since: str, known: set[str]) -> None:
-        api, roots, unchecked = self._slack.api, [], set(known)
+    async def _scan_channel(self, channel: str, since: str, known: set[str]) -> set[str]:
+        """Returns the threads that may hold a missed reply."""
+        api, roots = self._slack.api, []
         await self._leave_room("conversations.history")
         async for message in api.pages(
             "conversations.history", "messages", channel=channel, limit=ROOTS_READ
         ):
             roots.append(message)
-            if latest := message.get("latest_reply"):
-                (unchecked.add if latest > since else unchecked.discard)(message["ts"])
             if message["ts"] <= since and len(roots) >= ROOTS_READ:
                 break
         await self._take(channel, roots, since)
-        for ts in sorted(unchecked, reverse=True):
-            await self._leave_room("conversations.replies")
-            with contextlib.suppress(Refused):  # the thread may have been deleted
-                pages = api.pages(
-                    "conversations.replies", "messages", channel=channel, ts=ts, oldest=since, limit=1000
-                )
-                await self._take(channel, [message async for message in pages], since)
+        threaded = {root["ts"]: root for root in roots if root.get("latest_reply")}
+        active = [ts for ts, root in threaded.items() if root["latest_reply"] > since]
+        # A thread needs no call if Slack counts just the replies that Ram took or wrote itself.
+        seen = await self._slack.db.read(threads.replies_on_record, channel, active)
+        return known - threaded.keys() | {
+            ts
+            for ts in active
+            if threaded[ts]["latest_reply"] not in seen[ts]
+            or threaded[ts].get("reply_count") != len(seen[ts])
+        }
+
+    async def _scan_thread(self, channel: str, ts: str, since: str) -> None:
+        await self._leave_room("conversations.replies")
+        with contextlib.suppress(Refused):  # the thread may have been deleted
+            pages = self._slack.api.pages(
+                "conversations.replies", "messages", channel=channel, ts=ts, oldest=since, limit=1000
+            )
+            await self._take(channel, [message async for message in pages], since)
 
     async def _take(self, channel: str, messages: list[Json], since: str) -> None:
         for message in sorted(messages, key=lambda message: message["ts"]):

@@ -59,7 +59,7 @@ class ThreadView:
 
     async def recover(self, since: float, unsure: Sequence[Outgoing]) -> None:
         self._unsure = {message.id for message in unsure}
-        self._found = asyncio.ensure_future(self._look_back(since))
+        self._found = asyncio.ensure_future(self._look_back(since, urgent=bool(unsure)))
         own = await self._found
         if self.thread_ts:
             await self._target.clear_unfinished(own)
@@ -205,9 +205,10 @@ class ThreadView:
             return False
         return True
 
-    async def _look_back(self, since: float) -> list[Json]:
+    async def _look_back(self, since: float, *, urgent: bool = True) -> list[Json]:
         await asyncio.sleep(0.5)  # lets a post that is still on its way land
-        return await self._target.own_messages(since)
+        async with contextlib.nullcontext() if urgent else self._slack.api.tidying:
+            return await self._target.own_messages(since)
 
     async def _set_status(self, status: str) -> None:
         if self._slack.config.get().slack_agent_features:

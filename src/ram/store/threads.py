@@ -51,3 +51,17 @@ def bot_turns(conn: Connection, channel: str, thread_ts: str) -> int:
         .where(event.c.data["bot_id"].as_string() != "")
     )
     return conn.execute(from_bots.where(*here)).scalar_one()
+
+
+def replies_on_record(conn: Connection, channel: str, roots: Sequence[str]) -> dict[str, set[str]]:
+    """The `ts` of each reply in these threads that is an event, or a message that Ram delivered."""
+    found: dict[str, set[str]] = {root: set() for root in roots}
+    root, here = (
+        conversation.c.thread_ts,
+        (conversation.c.channel == channel, conversation.c.thread_ts.in_(roots)),
+    )
+    for thread_ts, ts in conn.execute(select(root, event.c.ts).join(event).where(*here, event.c.ts > root)):
+        found[thread_ts].add(ts)
+    for thread_ts, posts in conn.execute(select(root, outgoing.c.posts).join(outgoing).where(*here)):
+        found[thread_ts].update(ts for place, ts in posts if place == channel and ts > thread_ts)
+    return found
