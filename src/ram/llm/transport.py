@@ -3,10 +3,13 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
+from functools import cache
+from typing import cast
 
 import aiohttp
 import httpx2
 import openai
+from openai._models import FinalRequestOptions
 
 from ram.llm.catalog import Provider
 from ram.llm.errors import Failure, from_status
@@ -14,23 +17,37 @@ from ram.llm.reader import Reader
 from ram.net import proxy_for, ssl_context
 
 CONNECT_SECONDS = 10
+TIMEOUT = httpx2.Timeout(None, connect=CONNECT_SECONDS)
 KEEP_ALIVE_SECONDS = 55  # load balancers commonly drop an idle connection after a minute
 MAX_COMPLAINT = 2**16
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "ram-agent"}
 CHECK_CERTIFICATE = "If the server has a private CA, an admin should name its certificate in SSL_CERT_FILE."
 
+_parsed = cache(httpx2.URL)
+
 
 class _Client(openai.AsyncOpenAI):
     def __init__(self, endpoint: str, key: str, transport: httpx2.AsyncBaseTransport) -> None:
         http = httpx2.AsyncClient(transport=transport, trust_env=False)
-        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
-        super().__init__(base_url=endpoint, api_key=key, http_client=http, max_retries=0, timeout=timeout)
+        super().__init__(base_url=endpoint, api_key=key, http_client=http, max_retries=0, timeout=TIMEOUT)
         self._platform = "Unknown"  # else the first request waits for a thread that finds it out
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         """The SDK's own would carry the OPENAI_* variables to every provider."""
         return {**HEADERS}
+
+    def _build_request(self, options: FinalRequestOptions, *, retries_taken: int = 0) -> httpx2.Request:
+        """The SDK's own merges headers, queries and URLs for each request, and here nothing varies."""
+        headers = HEADERS | {"Authorization": f"Bearer {self.api_key}"}
+        extensions = {"timeout": TIMEOUT.as_dict()}
+        return httpx2.Request(
+            "POST",
+            _parsed(options.url),
+            headers=headers,
+            content=cast(bytes, options.content),
+            extensions=extensions,
+        )
 
     async def send(self, url: str, body: bytes) -> httpx2.Response:
         return await self.post(url, cast_to=httpx2.Response, content=body, stream=True)
@@ -115,7 +132,7 @@ class Transport:
 async def rehearse() -> None:
     """The SDK loads much on its first request, so make that one to nowhere, before a person waits."""
     client = _Client("http://localhost", "none", httpx2.MockTransport(lambda _: httpx2.Response(200)))
-    await client.send("/", b"{}")
+    await client.send("http://localhost/", b"{}")
     await client.close()
 
 
