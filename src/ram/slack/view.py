@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 TOO_MUCH = {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"}
 SMALL_BYTES = 2800
+TIDY_BACK_SECONDS = 3600
 MAX_ADMINS = 10  # who get a request by DM, or are pinged in the thread
 FIXES = {
     "not_in_channel": "Invite Ram to the channel.",
@@ -59,6 +60,8 @@ class ThreadView:
 
     async def recover(self, since: float, unsure: Sequence[Outgoing]) -> None:
         self._unsure = {message.id for message in unsure}
+        if self.thread_ts:  # the dead driver may not have got round to tidying after the one before it
+            since -= TIDY_BACK_SECONDS
         self._found = asyncio.ensure_future(self._look_back(since, urgent=bool(unsure)))
         own = await self._found
         if self.thread_ts:
