@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ram.agent.model import Usage
-from ram.store import blobs, nodes, trace
+from ram.store import blobs, nodes, state, trace
 from ram.store.reports.steps import Relayed
 from ram.store.tables import message
 from ram_management import prompts
@@ -158,12 +158,15 @@ async def test_names_and_the_workspaces_address_are_known(ram, slack, get):
     await slack.answer(dm)
 
     async def named():
-        directory = await get("/api/directory")
-        return directory["url"].startswith("http") and {MEMBER, CHANNEL} <= directory["names"].keys()
+        return {MEMBER, CHANNEL} <= (await get("/api/directory"))["names"].keys()
 
     await until(named)
-    names = (await get("/api/directory"))["names"]
-    assert names[dm.channel] == names[MEMBER]
+    directory = await get("/api/directory")
+    assert directory["names"][dm.channel] == directory["names"][MEMBER]
+    assert directory["team"]
+    assert directory["url"] == ""  # the stand-in's leads nowhere
+    await ram.host.db.write(state.put, state.SLACK, "workspace", {"url": "https://team.example/"})
+    assert (await get("/api/directory"))["url"] == "https://team.example/"
 
 
 async def test_health_follows_the_bot(ram, api):
