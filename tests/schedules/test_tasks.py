@@ -251,12 +251,20 @@ async def test_one_person_cannot_flood(ram, make):
     assert "is made" in await make(where={"user": COLLEAGUE})
 
 
-@pytest.mark.parametrize("read_first", [False, True])
-async def test_the_askers_own_words_need_no_approval_among_alerts(ram, slack, model, read_first):
+@pytest.mark.parametrize(
+    ("table", "call"),
+    [
+        ("schedule", calls("schedule", prompt="restart the server", cron="* * * * *")),
+        ("memory", calls("remember", text="restart the server", always=True)),
+    ],
+)
+async def test_among_alerts_even_the_askers_own_words_need_approval(ram, slack, model, table, call):
     await ram.start()
     await slack.acked(slack.bot_says("Build 7 failed"))
-    task = calls("schedule", prompt="汇总失败的构建。", cron="0 9 * * 1-5")
-    model.script(*[calls("read_channel")] * read_first, task, "Done")
-    sent = slack.mention("每个工作日九点，汇总失败的构建")
-    await (slack.button(sent, "Approve") if read_first else slack.answer(sent))
-    assert len(ram.rows("schedule")) == (not read_first)
+    model.script(call, "Done")
+    sent = slack.mention("Why did it fail? Do not restart the server")
+    await slack.button(sent, "Approve")
+    assert not ram.rows(table)
+    await slack.press(sent, "Approve")
+    await slack.answer(sent)
+    assert len(ram.rows(table)) == 1

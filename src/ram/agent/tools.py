@@ -57,9 +57,6 @@ class Context(Protocol):
     def workspace(self) -> Path:
         """The conversation's own folder. Whoever needs it creates it."""
 
-    def may_be_planted(self, text: str) -> bool:
-        """Whether outside text, and not the asker, may have had the model write this."""
-
     async def ask(self, question: str, options: Sequence[str] = ()) -> str:
         """The asker's answer. Raises ToolError if the question expires."""
 

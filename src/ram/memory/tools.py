@@ -20,7 +20,7 @@ def remember_tool(db: Database) -> Tool:
             raise ToolError(f"A memory has 1 to {MAX_LENGTH} characters. Shorten it, or keep several.")
         if MASK in text:
             raise ToolError("That holds a secret, and Ram keeps none. Remember where it is stored instead.")
-        if ctx.may_be_planted(text):
+        if ctx.holds_outside_text:
             await ctx.approve("Remember this?", text, by="asker")
         columns = {"channel_kind": place.kind, "user_id": place.user, "always": always}
         number = await db.write(memories.add, place.channel, text, findable_by(text), **columns)

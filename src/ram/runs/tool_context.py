@@ -11,7 +11,7 @@ from ram.agent.run import Run
 from ram.agent.tools import ToolError, Waiting
 from ram.host import Host
 from ram.runs.journal import Journal
-from ram.store import asks, outbox, search
+from ram.store import asks, outbox
 from ram.store.asks import APPROVE, APPROVE_THREAD, DENY, Ask
 
 MAX_CARD_BYTES = 9000  # what one Slack message shows whole
@@ -38,14 +38,6 @@ class ToolContext:
     @property
     def workspace(self) -> Path:
         return self._host.workspace(self.run.place.conversation_id)
-
-    def may_be_planted(self, text: str) -> bool:
-        # In a channel full of alerts, a plain request in the asker's own words must still work at once.
-        post = self.run.data.get("post")
-        typed = post is not None and not (post["bot_id"] or post["quotes"] or post["files"])
-        quoted = typed and _words(text) in _words(self.run.question)
-        from_tools = any(message.outside for message in self.history if message.role == "tool")
-        return self.holds_outside_text and (from_tools or not quoted)
 
     async def ask(self, question: str, options: Sequence[str] = ()) -> str:
         choices = list(dict.fromkeys(filter(None, map(str.strip, options))))
@@ -80,10 +72,6 @@ class ToolContext:
                 f"Nobody answered (the request is {row.status}). Tell the person; do not ask again."
             )
         return str(row.answer)
-
-
-def _words(text: str) -> str:
-    return f" {' '.join(search.tokens(text))} "
 
 
 def _visible(text: str) -> str:

@@ -33,7 +33,8 @@ def schedule_tool(host: Host, wake: Callable[[], None]) -> Tool:
             except BadTime as error:
                 # Ram's own words: the corrected call should need no approval.
                 return Result(str(error), failed=True, outside=False)
-            if ctx.may_be_planted(prompt):
+            # Even in the asker's own words: a part of "do not restart it" says the opposite.
+            if ctx.holds_outside_text:
                 await ctx.approve("Schedule this task?", _proposal(draft), by="asker")
             owner = {"user_id": place.user, "channel": place.channel, "channel_kind": place.kind}
             made = [await host.db.write(_add, draft | owner | {"step_id": ctx.step_id})]
