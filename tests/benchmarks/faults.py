@@ -128,6 +128,7 @@ async def fault_run(mentions, kills, seed=0, replicas=1, speed=1, **options):
 def _tally(ram, crowd, havoc):
     done = havoc.done + Counter(f"Mentions: {job.kind}" for job in crowd.jobs.values())
     done["429s in all"] = sum(call.error == "ratelimited" for call in ram.slack.calls)
+    done.update(f"Tools that worked: {job.kind}" for job in crowd.jobs.values() if job.tool_worked)
     done["Side effects cut by a kill"] = len(ram.rows("tool_call", status="interrupted"))
     done["Scheduled runs"] = len(ram.rows("conversation", source="scheduler"))
     return dict(sorted(done.items()))
@@ -140,7 +141,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--replicas", type=int, default=1, help="more than one needs --postgres")
-    parser.add_argument("--speed", type=float, default=1, help="of Slack's clock, which shortens its waits")
+    parser.add_argument("--speed", type=float, default=1, help="of Slack's clock, and so of its rate limits")
     parser.add_argument("--keep", help="a new folder that keeps Ram's home, its logs and Slack's")
     done, problems = asyncio.run(fault_run(**vars(parser.parse_args())))
     print_header("Fault run", "Count")
