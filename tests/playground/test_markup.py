@@ -49,3 +49,8 @@ def test_mentions_and_links_become_tokens_outside_code():
 def test_a_mention_in_markdown_shows_the_name_except_in_code():
     shown = markdown("<@U0ADMIN> `<@U0ADMIN>` 这是**重点**内容", DIRECTORY)
     assert shown == "<p><mark>@admin</mark> <code>&lt;@U0ADMIN&gt;</code> 这是<strong>重点</strong>内容</p>\n"
+
+
+def test_a_column_is_aligned_without_an_inline_style():
+    table = markdown("| Runs |\n|--:|\n| 7 |", DIRECTORY)
+    assert '<td class="right">7</td>' in table and "style" not in table

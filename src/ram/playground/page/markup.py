@@ -10,6 +10,7 @@ from ram.playground.slack.directory import Directory
 
 # Slack shows an image as a link, and so fetches nothing.
 MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
+ALIGNED = re.compile(r'(<t[hd]) style="text-align:')
 MENTION = re.compile(r"&lt;([@#]\w+)&gt;")
 CODE = re.compile(r"(<code.*?</code>|<[^>]*>)", re.DOTALL)  # in HTML: code, and the inside of tags
 MRKDWN = re.compile(
@@ -20,7 +21,8 @@ MRKDWN = re.compile(
 
 
 def markdown(text: str, directory: Directory) -> str:
-    parts = CODE.split(MARKDOWN.render(text))
+    # The page's security policy forbids inline styles.
+    parts = CODE.split(ALIGNED.sub(r'\1 class="', MARKDOWN.render(text)))
     parts[::2] = [MENTION.sub(lambda found: _token(found[1], "", directory), part) for part in parts[::2]]
     return "".join(parts)
 
