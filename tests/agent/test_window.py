@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ram.agent.messages import Image, Message, ToolCall
-from ram.agent.window import MIN_CLIP, Window, cut, squeeze, tokens
+from ram.agent.window import MIN_CLIP, NO_RESULT, Window, cut, squeeze, tokens
 from ram.playground.model import history_error
 
 texts = st.integers(1, 900).map(lambda length: "字" * length)
@@ -49,3 +49,10 @@ def test_a_question_stays_whole_when_its_images_have_to_go():
     (sent,) = squeeze(Window(1, 1), history, 1000).apply(history)
     assert not sent.images
     assert sent.text.startswith(history[0].text)
+
+
+def test_results_go_back_in_the_order_of_their_calls():
+    asked = Message("assistant", seq=1, calls=tuple(ToolCall(name, "read", "{}") for name in "abc"))
+    finished = [Message("tool", name, seq=seq, call_id=name) for seq, name in enumerate("ca", 2)]
+    _, *results = Window(1, 3).apply([asked, *finished])
+    assert [(m.call_id, m.text) for m in results] == [("a", "a"), ("b", NO_RESULT), ("c", "c")]

@@ -1,6 +1,6 @@
 """Which part of a history goes to the model. A Window is data, so the trace can replay it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ram.agent.messages import Message
@@ -41,20 +41,21 @@ class Window:
         return message
 
 
-def _paired(messages: Sequence[Message]) -> list[Message]:
-    """Providers refuse a call without its result, and a result without its call."""
-    paired: list[Message] = []
-    waiting: list[str] = []
+def _paired(messages: Sequence[Message]) -> Iterator[Message]:
+    """Providers refuse a call without its result, and a result without its call.
+
+    Results are stored as they finish, but go in the calls' order: some chat templates drop the ids.
+    """
+    turns: list[tuple[Message, dict[str, Message]]] = []
     for message in messages:
         if message.role != "tool":
-            paired += (Message("tool", NO_RESULT, call_id=call_id) for call_id in waiting)
-            waiting = [call.id for call in message.calls]
-        elif message.call_id in waiting:
-            waiting.remove(message.call_id)
-        else:
-            continue
-        paired.append(message)
-    return paired + [Message("tool", NO_RESULT, call_id=call_id) for call_id in waiting]
+            turns.append((message, {}))
+        elif turns:
+            turns[-1][1].setdefault(message.call_id, message)
+    for message, results in turns:
+        yield message
+        for call in message.calls:
+            yield results.get(call.id) or Message("tool", NO_RESULT, call_id=call.id)
 
 
 def clipped(text: str, limit: int) -> str:
