@@ -267,6 +267,8 @@ feedback = Table(
     Column("user_id", Text, primary_key=True),
     Column("score", Integer, nullable=False),  # 1 or -1
     Column("created_at", Double, nullable=False),
+    words("comment"),  # what was wrong
+    words("correction"),  # what the answer should have been
 )
 
 # Small settings and facts, such as deep mode in one place. See `ram.store.state`.
