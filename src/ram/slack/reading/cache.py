@@ -86,16 +86,16 @@ class MessageCache:
         if feed := self._feeds.get((channel, post.thread_ts or post.ts)):
             feed.add(post)
 
-    def saw_event(self, channel: str, post: SlackMessage) -> None:
-        """Take a message from its event, which may be a late retry.
+    def predates_gap(self, post: SlackMessage) -> bool:
+        """Whether the message is older than the last gap in events, which may hide its edit or deletion."""
+        return clock.now() - float(post.ts) > time.time() - self.complete_since
 
-        A message that is older than the last gap may have been edited or deleted since. Its event does not
-        show that, so the channel is read from Slack again, unless that has brought the message already.
-        """
+    def saw_event(self, channel: str, post: SlackMessage) -> None:
+        """Take a message from its event. If that may be outdated, the channel is read from Slack again."""
         feed = self._feeds.get((channel, "" if post.thread_ts == post.ts else post.thread_ts))
-        if clock.now() - float(post.ts) <= time.time() - self.complete_since:
+        if not self.predates_gap(post):
             self.saw(channel, post)
-        elif not (feed and post.ts in feed.posts):
+        elif not (feed and post.ts in feed.posts):  # A read since the gap may have brought it already.
             self.forget(channel)
 
     def saw_thread_open(self, channel: str, root: SlackMessage) -> None:

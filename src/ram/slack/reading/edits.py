@@ -55,8 +55,7 @@ class EditTracker:
             await asyncio.to_thread(self._files.remove, file_id)
 
     def saw_event(self, channel: str, post: SlackMessage) -> None:
-        listening_for = time.time() - self._recent.complete_since
-        if clock.now() - float(post.ts) > min(LATE_SECONDS, listening_for):
+        if self._recent.predates_gap(post) or clock.now() - float(post.ts) > LATE_SECONDS:
             self._checked_at[channel, post.root] = 0
 
     async def check(self, conversation: Conversation) -> bool:

@@ -9,11 +9,12 @@ Progress is optional. When a rate limit is nearly used up, Ram skips the call an
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum, auto
 
 from ram.agent.messages import Json
 from ram.secrets import clean
-from ram.slack.client.api import OutcomeUnknown, RateLimited, SlackError
+from ram.slack.client.api import RateLimited, SlackError
 from ram.slack.formatting import markdown
 from ram.slack.formatting.blocks import LIVE, MessageDraft, stop_button
 from ram.slack.sending.live_message import RESERVED_EDITS, LiveMessage, MessageState
@@ -108,7 +109,7 @@ class LiveReply:
     @property
     def has_lost_a_post(self) -> bool:
         """The outcome of a post is unknown, so the thread has to be searched for it."""
-        return MessageState.LOST in (self._message.state, self._old_button.state)
+        return self._stream.is_lost or MessageState.LOST in (self._message.state, self._old_button.state)
 
     def take_text(self) -> str:
         """Remove the text so far and return it, so that the caller can post it as a final message."""
@@ -127,7 +128,7 @@ class LiveReply:
             if is_complete:
                 return self._stream.ts
             self._take_over_stream_message()
-        return await self._message.become(draft)
+        return None if self._stream.is_lost else await self._message.become(draft)
 
     async def clear(self) -> None:
         """Delete whatever has not become a final message."""
@@ -190,12 +191,8 @@ class LiveReply:
 
     async def _start_stream(self, text: str, steps: Tasks) -> None:
         if can_stream(self._poster) and self._stream.fits(text, steps):
-            try:
+            with suppress(SlackError):
                 await self._stream.show(text, steps)
-            except OutcomeUnknown:  # the stream may be there, so a live message would show the text twice
-                self._message.state = MessageState.LOST
-            except SlackError:
-                pass
         self._move_to(LiveState.STREAMING if self._stream.is_open else LiveState.EDITING)
         if self._stream.is_open:
             self._pause_ends_at = self._loop.time() + APPEND_PAUSE
@@ -225,7 +222,8 @@ class LiveReply:
 
     async def _show_message(self, text: str, steps: Tasks) -> bool:
         lines = (f"{ICONS[status]} {title}" for title, status in list(steps.values())[-SHOWN_STEPS:])
-        done = await self._message.show(
+        # A lost stream may be there, so a live message would show the text twice.
+        done = self._stream.is_lost or await self._message.show(
             MessageDraft(LIVE, text, "\n".join(lines) or "Working…", last=[self._button])
         )
         if done and (text or steps):

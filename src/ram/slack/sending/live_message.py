@@ -68,9 +68,7 @@ class LiveMessage:
     async def delete(self) -> None:
         if self.ts:
             await self._poster.delete(self.ts)
-            self.ts = ""
-            if self.state is not MessageState.LOST:  # A lost stream must still be searched for.
-                self.state = MessageState.ABSENT
+            self.state, self.ts = MessageState.ABSENT, ""
 
     def _has_room_for(self, draft: MessageDraft) -> bool:
         edits = self._poster.api.limit("chat.update")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from ram.agent.messages import Json
-from ram.slack.client.api import RateLimited, SlackClient, SlackError
+from ram.slack.client.api import OutcomeUnknown, RateLimited, SlackClient, SlackError
 from ram.slack.formatting.blocks import LIVE, MessageDraft
 from ram.slack.formatting.markdown import MAX_BYTES
 from ram.slack.sending.posting import ThreadPoster, log_refusal
@@ -46,6 +46,9 @@ class NativeStream:
     def __init__(self, poster: ThreadPoster, recipient: Json) -> None:
         self.ts = ""
         self.is_open = False
+        self.is_lost = (
+            False  # the outcome of the start is unknown, and only a search of the thread can find it
+        )
         self.started_at = 0.0  # on the event loop's clock
         self._poster = poster
         self._recipient = recipient
@@ -100,6 +103,7 @@ class NativeStream:
         try:
             return await self._poster.api.call(method, channel=self._poster.channel, **arguments)
         except SlackError as error:
+            self.is_lost |= method == START and isinstance(error, OutcomeUnknown)
             _note_failure(self._poster, method, error, feature=START)
             raise
 
