@@ -309,3 +309,41 @@ oauth_secret = Table(
     words("ciphertext"),
     Column("expires_at", Double),
 )
+
+# One `ram eval`. Its replays are kept apart from runs, so that no budget or overview counts them.
+evaluation = Table(
+    "evaluation",
+    metadata,
+    key(),
+    words("model"),  # empty if each run keeps its own model
+    words("judge"),  # empty without one
+    document("prompts"),  # the text of the operator's prompt files, by their path in RAM_HOME
+    count("spent_tokens"),  # These two include the judge, and replays that were interrupted.
+    Column("spent_cost", Double),
+    Column("created_at", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# One stored run, answered again. `ram.store.reports.evaluations` explains the values.
+replay = Table(
+    "replay",
+    metadata,
+    Column("evaluation_id", Id, ForeignKey("evaluation.id", ondelete="CASCADE"), primary_key=True),
+    Column("run_id", Id, ForeignKey("agent_run.id", ondelete="CASCADE"), primary_key=True),
+    words("status"),
+    words("reason"),
+    words("verdict"),
+    words("verdict_reason"),
+    document("outcome"),  # its answer, calls and figures
+    Index("replay_run", "run_id"),
+)
+
+# A run in a named set. Retention keeps its conversation.
+set_member = Table(
+    "set_member",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("run_id", Id, ForeignKey("agent_run.id", ondelete="CASCADE"), primary_key=True),
+    Column("is_private", Boolean, nullable=False),  # It was private, and was named, when it was saved.
+    Index("set_member_run", "run_id"),
+)

@@ -1,0 +1,193 @@
+"""Evaluations: stored runs beside their replays, with totals and confidence intervals."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, Select, func, select
+
+from ram.store.reports.feedback import Vote
+from ram.store.reports.lists import Paging
+from ram.store.reports.reading import NotFound, Page, Record
+from ram.store.tables import agent_run, evaluation, feedback, llm_call, replay, tool_call
+
+Status = Literal[
+    "pending",  # It is not finished. `ram eval --resume` does it.
+    "answered",
+    "failed",  # The model gave no answer, or reached a limit.
+    "diverged",  # It asked for a call that a replay cannot make, so its answer is not compared.
+    "removed",  # Someone edited or deleted a message that it read, so its texts are gone.
+]
+# A verdict is model-labelled, and is about the replay. "unclear" means that the two orders disagreed.
+Verdict = Literal["", "better", "same", "worse", "unclear"]
+Z = 1.96  # for a confidence of 95%
+
+
+class Call(Record):
+    name: str
+    label: str  # its key argument
+    replayed: Literal["", "recorded", "sandbox", "not made"] = ""  # where a replay's result came from
+
+
+class Figures(BaseModel):
+    steps: int = 0
+    tool_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # None if the price is unknown
+    seconds: float = 0  # This is the model's time alone, because a recorded tool result takes none.
+
+    @classmethod
+    def sum(cls, parts: Sequence["Figures"]) -> Self:
+        values = {name: [getattr(part, name) for part in parts] for name in cls.model_fields}
+        return cls(**{name: sum(each) for name, each in values.items() if each and None not in each})
+
+
+class Outcome(Figures):
+    """What a run or its replay did."""
+
+    model: str = ""
+    answer: str = ""
+    error: str = ""
+    calls: list[Call] = []
+
+
+class Pair(BaseModel):
+    """A stored run beside its replay."""
+
+    run_id: int
+    channel: str
+    question: str
+    status: Status
+    reason: str  # why it is pending, diverged or removed
+    original: Outcome
+    replay: Outcome | None  # None while it is pending, and once it is removed
+    verdict: Verdict
+    verdict_reason: str
+    feedback: list[Vote]
+
+
+class Share(BaseModel):
+    """`count` of `total`, with Wilson's 95% interval for the true share."""
+
+    count: int
+    total: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, count: int, total: int) -> Self:
+        spread = Z * math.sqrt(count * (total - count) / max(total, 1) + Z * Z / 4)
+        low, high = ((count + Z * Z / 2 + sign * spread) / (total + Z * Z) for sign in (-1, 1))
+        return cls(count=count, total=total, low=max(0, round(low, 6)), high=min(1, round(high, 6)))
+
+
+class Evaluation(Record):
+    id: int
+    model: str  # empty if each run got the model that would answer it today
+    judge: str  # empty without one
+    created_at: float
+    spent_tokens: int
+    spent_cost: float | None
+    statuses: Mapping[Status, int] = Field(default_factory=dict)  # how many replays have each
+    verdicts: Mapping[Verdict, int] = Field(default_factory=dict)
+
+
+class Comparison(BaseModel):
+    evaluation: Evaluation
+    # These two sum the same runs: those whose replay answered or failed.
+    original: Figures
+    replay: Figures
+    answered: Share  # among the replays that answered or failed
+    at_least_as_good: Share  # "better" or "same", among the clear verdicts
+    wins: Share  # "better", among "better" and "worse". An interval that holds 0.5 shows no difference.
+    pairs: list[Pair]
+
+
+def find_evaluations(conn: Connection, paging: Paging) -> Page[Evaluation]:
+    """List evaluations, newest first."""
+    newest = select(evaluation.c.id).order_by(evaluation.c.id.desc())
+    ids = conn.scalars(newest.offset(paging.offset).limit(paging.limit + 1)).all()
+    return Page.of(_evaluations(conn, ids), paging.limit)
+
+
+def one(conn: Connection, evaluation_id: int) -> Evaluation:
+    if found := _evaluations(conn, [evaluation_id]):
+        return found[0]
+    raise NotFound(f"evaluation {evaluation_id}")
+
+
+def comparison(conn: Connection, evaluation_id: int) -> Comparison:
+    found, every = one(conn, evaluation_id), pairs(conn, evaluation_id)
+    compared = [(p.original, p.replay) for p in every if p.replay and p.status in ("answered", "failed")]
+    better, same, worse = (found.verdicts.get(verdict, 0) for verdict in ("better", "same", "worse"))
+    return Comparison(
+        evaluation=found,
+        original=Figures.sum([original for original, _ in compared]),
+        replay=Figures.sum([replayed for _, replayed in compared]),
+        answered=Share.of(found.statuses.get("answered", 0), len(compared)),
+        at_least_as_good=Share.of(better + same, better + same + worse),
+        wins=Share.of(better, better + worse),
+        pairs=every,
+    )
+
+
+def pairs(conn: Connection, evaluation_id: int, run_id: int | None = None) -> list[Pair]:
+    """The evaluation's runs, oldest first, or only the one with `run_id`."""
+    wanted = [replay.c.evaluation_id == evaluation_id, *([replay.c.run_id == run_id] if run_id else [])]
+    ids = select(replay.c.run_id).where(*wanted)
+    originals = outcomes(conn, ids)
+    votes = defaultdict(list)
+    given = Vote.select(feedback).where(feedback.c.run_id.in_(ids)).order_by(feedback.c.created_at)
+    for vote in Vote.all(conn, given):
+        votes[vote.run_id].append(vote)
+    rows = select(replay, *agent_run.c["channel", "question"]).join(agent_run).where(*wanted)
+    return [
+        Pair(**row, original=originals[run], replay=row["outcome"] or None, feedback=votes[run])
+        for row in conn.execute(rows.order_by(replay.c.run_id)).mappings()
+        if (run := row["run_id"]) in originals
+    ]
+
+
+def outcomes(conn: Connection, run_ids: Sequence[int] | Select[int]) -> dict[int, Outcome]:
+    """What these runs did. Coding jobs and transcriptions are left out, because a replay has none."""
+    texts = select(*agent_run.c["id", "model", "answer", "error"]).where(agent_run.c.id.in_(run_ids))
+    found = {
+        row.id: Outcome(model=row.model, answer=row.answer, error=row.error) for row in conn.execute(texts)
+    }
+    call = llm_call.c
+    sums: dict[str, ColumnElement[int] | ColumnElement[float]] = {
+        "steps": func.count().filter(call.purpose == "step", call.status == "ok"),
+        "input_tokens": func.sum(call.input_tokens).cast(call.input_tokens.type),
+        "output_tokens": func.sum(call.output_tokens).cast(call.output_tokens.type),
+        "cost": func.sum(call.cost),
+        "seconds": func.sum(func.coalesce(call.finished_at - call.started_at, 0)).filter(
+            call.status != "interrupted"
+        ),
+    }
+    used = select(call.run_id, *sums.values()).where(
+        call.run_id.in_(run_ids), call.purpose.in_(["step", "summary"])
+    )
+    for run_id, *values in conn.execute(used.group_by(call.run_id)):
+        given = {name: value for name, value in zip(sums, values, strict=True) if value is not None}
+        found[run_id] = found[run_id].model_copy(update=given)
+    replayed = func.coalesce(tool_call.c.details["replayed"].as_string(), "")
+    made = Call.select(tool_call, replayed=replayed).add_columns(tool_call.c.run_id).order_by(tool_call.c.id)
+    own = tool_call.c.run_id.in_(run_ids), tool_call.c.parent_id.is_(None)
+    for row in conn.execute(made.where(*own)).mappings():
+        found[row["run_id"]].calls.append(Call(**row))
+        found[row["run_id"]].tool_calls += 1
+    return found
+
+
+def _evaluations(conn: Connection, ids: Sequence[int]) -> list[Evaluation]:
+    query = Evaluation.select(evaluation).where(evaluation.c.id.in_(ids)).order_by(evaluation.c.id.desc())
+    found = Evaluation.all(conn, query)
+    for each in found:
+        marks = select(*replay.c["status", "verdict"]).where(replay.c.evaluation_id == each.id)
+        rows = conn.execute(marks).all()
+        each.statuses = Counter(row.status for row in rows)
+        each.verdicts = Counter(row.verdict for row in rows if row.verdict)
+    return found
