@@ -12,7 +12,7 @@ from types import ModuleType
 
 from fastapi import FastAPI
 
-from ram import operations, server
+from ram import i18n, operations, server
 from ram.config import ConfigError
 from ram.config.settings import Settings
 from ram.feature_list import FEATURES, watch_config
@@ -125,6 +125,7 @@ async def _build_services(
             f"RAM_HOME {settings.ram_home} cannot be used ({error.strerror}). Choose a folder of your own."
         ) from None
     config = watch_config(settings.ram_home)
+    stack.enter_context(i18n.configured_by(lambda: config.last_read.language))
     models = Registry(settings)
     stack.push_async_callback(models.close)
     stack.enter_context(opened(settings.database_url))

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, WithJsonSchema, cre
 from ram.agent.dialogs import OpenDialog
 from ram.agent.messages import Excerpt, Image, Json, Message, ToolCall
 from ram.agent.run import Run
+from ram.i18n import english
 
 if TYPE_CHECKING:
     from ram.sandbox import Sandbox
@@ -22,6 +23,9 @@ ADMIN_ANSWERED = "[An admin answered, not the person who asked] "  # `Context.as
 
 class ToolError(Exception):
     """Expected trouble. The model reads the message, so say what to do next."""
+
+    def __str__(self) -> str:
+        return english(super().__str__())  # The message may be one that people are shown too.
 
 
 class Waiting(Exception):

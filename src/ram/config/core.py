@@ -1,7 +1,7 @@
 """Who is answered, with how much context, and within which limits."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -71,6 +71,9 @@ class CoreConfig(Section):
     max_concurrent_runs: PositiveInt = Field(200, description="Runs at work at once; more of them queue")
     ask_timeout_seconds: PositiveFloat = Field(86400, description="When a question or approval expires")
     catch_up_hours: Annotated[float, Field(ge=0)] = Field(24, description="Look-back for missed messages")
+    language: Literal["auto", "en", "zh"] = Field(
+        "auto", description="The language of Ram's own texts; `auto` follows each person"
+    )
     live_answers: bool = Field(True, description="Show the answer while the model writes it")
     slack_agent_features: bool = Field(
         True, description="Use native streaming and status where Slack has them"

@@ -106,6 +106,11 @@ class WatchedFile(Generic[T]):
             self._reload()
         return self._value
 
+    @property
+    def last_read(self) -> T:
+        """The content as `get` last returned it. Any thread may read this."""
+        return self._value
+
     def _reload(self) -> None:
         try:
             self._value, self.error = self._load(self.path), None

@@ -4,53 +4,95 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache
+from itertools import pairwise
 
 from ram.agent.dialogs import OpenDialog
 from ram.agent.run import Place
 from ram.config import ConfigError
 from ram.host import Command, Host, Refusal
+from ram.i18n import TRANSLATED, _, catalogue
+from ram.language_detection import HAN
 from ram.logs import log
 from ram.store.database import UNAVAILABLE
 
 MAX_LENGTH = 4000
 SENTENCE_ENDS = ".!。！"
 _AS_CODE = re.compile(r"\A`+([^`]+)`+\Z")
-_QUOTED = re.compile(r"""\A(["`])([^"`]*)\1\Z""")
+_PREFIX = re.compile(r"\A/ram(?![!-~])")
+_QUOTED = re.compile(r"""\A(?:"([^"`]*)"|`([^"`]*)`|“([^“”]*)”)\Z""")
+_ASKS = re.compile(r"\A.{0,3}(?:什么|怎么|如何|为啥)|[吗呢？]\W*\Z")
 
 
-def _fixed_words(command: Command) -> list[str]:
-    return [word for word in command.usage.split() if word[0] not in "<["]
+def _is_argument(word: str) -> bool:
+    return word[0] in "<["
+
+
+def _name(usage: str) -> str:
+    return " ".join(word for word in usage.split() if not _is_argument(word))
+
+
+def _usages(commands: Sequence[Command], text: str) -> dict[str, Command]:
+    """The commands by each usage that the text could match. Only Chinese text loads the catalogue."""
+    languages = TRANSLATED if HAN.search(text) else ()
+    translated = {catalogue(language).gettext(c.usage): c for language in languages for c in commands}
+    return translated | {command.usage: command for command in commands}
 
 
 @cache
-def _pattern(usage: str) -> re.Pattern[str]:
-    parts = []
-    for word in usage.split():
-        value = r"(\S.*)" if "..." in word else r'("[^"]*"|\S+)'
-        value = r"(#?[0-9]{1,12})" if word == "<number>" else value
-        part = rf"\s+{value if word[0] in '<[' else re.escape(word)}"
-        parts.append(f"(?:{part})?" if word[0] == "[" else part)
+def _pattern(usage: str, original: str) -> re.Pattern[str]:
+    """`usage` may be a translation. The `original` then says what kind each argument is."""
+    arguments = iter(filter(_is_argument, original.split()))
+    parts, is_chinese = [], bool(HAN.search(usage))
+    for previous, word in pairwise(["", *usage.split()]):
+        gap, value = r"\s*" if is_chinese else r"\s+", re.escape(word)
+        if _is_argument(word):
+            kind = next(arguments)
+            value = r"(\S.*)" if "..." in kind else r'("[^"]*"|“[^”]*”|[^\s。！]+)'
+            value = r"(#?[0-9０-９]{1,12})" if kind == "<number>" else value
+            # Chinese needs no space where the script changes, as in "删除任务3".
+            after_chinese = HAN.match(previous[-1:]) and not _is_argument(previous)
+            gap = r"(?:\s*[:：]\s*|\s+|(?=[!-~０-９“]))" if after_chinese else r"\s+"
+        parts.append(f"(?:{gap}{value})?" if word[0] == "[" else gap + value)
     return re.compile("".join(parts) + f"[{SENTENCE_ENDS}]*", re.IGNORECASE | re.DOTALL)
 
 
 def bare(text: str) -> str:
     """Remove "/ram", and the backticks that a command has when it is copied from Ram's messages."""
-    return _AS_CODE.sub(r"\1", text.strip()).strip().removeprefix("/ram ").strip()
+    return _PREFIX.sub("", _AS_CODE.sub(r"\1", text.strip()).strip()).strip()
+
+
+def _match(commands: Sequence[Command], text: str) -> tuple[Command, list[str]] | None:
+    if len(text) > MAX_LENGTH or not (text := bare(text)):
+        return None
+    usages = _usages(commands, text)
+    candidates = (usage for usage in usages if usage[:2].lower() == text[:2].lower())
+    # The most specific first: "memory forget all" is not "memory forget <id>".
+    for usage in sorted(candidates, key=lambda usage: -len(_name(usage))):
+        if match := _pattern(usage, usages[usage].usage).fullmatch(f" {text}"):
+            return usages[usage], [argument for argument in match.groups() if argument is not None]
+    return None
 
 
 def find(commands: Sequence[Command], text: str) -> tuple[Command, list[str]] | None:
     """The command that matches the whole text, and its arguments. "help me with this" matches none."""
-    if len(text) > MAX_LENGTH or not (text := bare(text)):
+    if not (found := _match(commands, text)):
         return None
-    first = text.split(maxsplit=1)[0].lower().rstrip(SENTENCE_ENDS)
-    candidates = (command for command in commands if command.usage.startswith(first))
-    # The most specific first: "memory forget all" is not "memory forget <id>".
-    for command in sorted(candidates, key=lambda command: -len(_fixed_words(command))):
-        if match := _pattern(command.usage).fullmatch(f" {text}"):
-            return command, [
-                _QUOTED.sub(r"\2", argument) for argument in match.groups() if argument is not None
-            ]
-    return None
+    return found[0], [_QUOTED.sub(r"\1\2\3", argument) for argument in found[1]]
+
+
+def is_command(commands: Sequence[Command], text: str) -> bool:
+    """Whether a message to Ram is a command.
+
+    A Chinese sentence has no spaces, so it could pass for one argument, as in "连接 数据库失败了".
+    Such an argument counts only in quotes, after "/ram", or as free text that is not a question.
+    """
+    if not (found := _match(commands, text)):
+        return False
+    command, arguments = found
+    if _PREFIX.match(text.strip().lstrip("`")):
+        return True
+    chinese = [argument for argument in arguments if HAN.search(argument) and not _QUOTED.match(argument)]
+    return not chinese or ("..." in command.usage and not any(map(_ASKS.search, chinese)))
 
 
 async def run_command(host: Host, place: Place, text: str) -> str | OpenDialog:
@@ -59,7 +101,7 @@ async def run_command(host: Host, place: Place, text: str) -> str | OpenDialog:
     command, arguments = found
     try:
         if command.admin and not (await host.team.person(place.user)).admin:
-            return f"Only an admin can use `{command.usage}`. Ask one of them to run it."
+            return _("Only an admin can use `{usage}`. Ask one of them to run it.", usage=_(command.usage))
         return await command.handler(place, *arguments)
     except Exception as error:
         return explain_failure(error, command.usage)
@@ -71,14 +113,17 @@ def explain_failure(error: Exception, command: str) -> str:
         return str(error)
     log.error("command failed", command=command, exc_info=error)
     if isinstance(error, UNAVAILABLE):
-        return "My database is not available just now. Try again in a moment."
-    return f"I hit a fault of my own ({type(error).__name__}). An admin can find it in the log."
+        return _("My database is not available just now. Try again in a moment.")
+    return _(
+        "I hit a fault of my own ({error}). An admin can find it in the log.", error=type(error).__name__
+    )
 
 
 def _suggestion(commands: Sequence[Command], text: str) -> str:
-    names = {" ".join(_fixed_words(command)): command for command in commands}
+    names = {_name(usage).lower(): command for usage, command in _usages(commands, text).items()}
     words = text[:100].lower().split()
+    cutoff = 0.5 if HAN.match(text) else 0.6  # One wrong character is half of a short Chinese name.
     for guess in (" ".join(words[:2]), " ".join(words[:1])):
-        if close := get_close_matches(guess, names, n=1):
-            return f"That is not a command. Did you mean `/ram {names[close[0]].usage}`?"
-    return "That is not a command. `/ram help` lists them; to ask me something, mention me."
+        if close := get_close_matches(guess, names, n=1, cutoff=cutoff):
+            return _("That is not a command. Did you mean `/ram {usage}`?", usage=_(names[close[0]].usage))
+    return _("That is not a command. `/ram help` lists them; to ask me something, mention me.")

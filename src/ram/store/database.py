@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -151,7 +152,7 @@ class Database:
                 return operation(conn, *args, **kwargs)
 
         with self._noting_damage():
-            return await asyncio.get_running_loop().run_in_executor(self._pool, run)
+            return await asyncio.get_running_loop().run_in_executor(self._pool, copy_context().run, run)
 
     async def check(self) -> None:
         """Look for damage in the pages that no operation has read yet. Postgres has no such check."""
@@ -168,8 +169,10 @@ class Database:
         loop = asyncio.get_running_loop()
         result: asyncio.Future[T] = loop.create_future()
 
+        context = copy_context()  # It takes the current language to the writing thread.
+
         def bound(conn: Connection) -> T:
-            return operation(conn, *args, **kwargs)
+            return context.run(operation, conn, *args, **kwargs)
 
         if self._writer:
             self._writer.submit(partial(self._apply, operation=bound), partial(self._settle, result))

@@ -31,6 +31,7 @@ class User:
     team: str = TEAM
     timezone: str = "UTC"
     deleted: bool = False
+    locale: str = "en-US"
     extra: Json = field(default_factory=dict)  # such as `enterprise_user`
 
     def as_json(self) -> Json:

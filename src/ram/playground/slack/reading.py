@@ -19,7 +19,7 @@ class ReadMethods:
         self._workspace = workspace
         self.methods: dict[str, Method] = {
             "auth.test": self._identify,
-            "users.info": lambda args: {"user": workspace.user(args["user"]).as_json()},
+            "users.info": self._user,
             "users.list": self._users,
             "users.conversations": self._joined,
             "conversations.info": lambda args: {"channel": workspace.visible(args["channel"]).as_json()},
@@ -27,6 +27,12 @@ class ReadMethods:
             "conversations.open": self._open,
             "conversations.history": self._history,
             "conversations.replies": self._replies,
+        }
+
+    def _user(self, args: Json) -> Json:
+        user = self._workspace.user(args["user"])
+        return {
+            "user": user.as_json() | ({"locale": user.locale} if flag(args.get("include_locale")) else {})
         }
 
     def _identify(self, _: Json) -> Json:

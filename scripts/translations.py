@@ -1,0 +1,98 @@
+"""Updates the catalogues in src/ram/locales from the texts that are marked in the source.
+
+    .venv/bin/python scripts/translations.py [OTHER.po ...]
+
+It adds new texts, drops unused ones, and lists what is left to translate. Other files fill in what is
+missing, such as both sides of a merge. Entries are sorted and have no line numbers, so few merges conflict.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from string import Formatter
+
+from babel.messages import Catalog, Message
+from babel.messages.extract import extract_from_file
+from babel.messages.pofile import read_po, write_po
+
+SOURCE = Path(__file__).resolve().parents[1] / "src/ram"
+KEYWORDS = {"_": None, "N_": None, "ngettext": (1, 2)}
+HEADER = "# Ram's texts in Slack. `scripts/translations.py` updates this file."
+
+
+def read(path: Path) -> Catalog:
+    with path.open("rb") as file:
+        return read_po(file, abort_invalid=True)
+
+
+def marked_texts() -> Catalog:
+    found = Catalog()
+    for path in sorted(SOURCE.rglob("*.py")):
+        if "ram.i18n import" in path.read_text():
+            for _line, text, comments, _context in extract_from_file(
+                "python", path, KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True
+            ):
+                found.add(text, auto_comments=comments)
+    return found
+
+
+def forms(text: object) -> list[str]:
+    """A text's plural forms, or the text alone."""
+    return list(text) if isinstance(text, list | tuple) else [str(text or "")]
+
+
+def placeholders(text: str) -> set[tuple[str, str | None]]:
+    return {(name, spec) for _, name, spec, _ in Formatter().parse(text) if name is not None}
+
+
+def problems(catalogue: Catalog, marked: Catalog) -> Iterator[str]:
+    """What keeps a catalogue from being complete and right."""
+    for text in catalogue.obsolete:
+        yield f"obsolete: {text!r}"
+    for message in catalogue:
+        if message.id and message.id not in marked:
+            yield f"obsolete: {message.id!r}"
+    for wanted in marked:
+        if wanted.id and (problem := _problem(wanted, catalogue.get(wanted.id))):
+            yield f"{problem}: {wanted.id!r}"
+
+
+def _problem(wanted: Message, found: Message | None) -> str | None:
+    if found is None or forms(found.id) != forms(wanted.id) or not all(forms(found.string)):
+        return "missing"
+    if found.fuzzy:
+        return "fuzzy"
+    original, translations = forms(wanted.id)[-1], forms(found.string)
+    if placeholders(translations[-1]) != placeholders(original):
+        return "placeholders differ"
+    is_usage = re.fullmatch(r"[a-z]+( [a-z]+| <[^>]+>| \[[^]]+\])+", original)
+    if is_usage and re.findall("[<[]", original) != re.findall("[<[]", translations[-1]):
+        return "arguments differ"
+    return None
+
+
+def update(path: Path, marked: Catalog, others: list[Catalog]) -> Catalog:
+    old = read(path)
+    new = Catalog(old.locale, header_comment=HEADER, fuzzy=False)
+    for wanted in marked:
+        if wanted.id:
+            known = (source.get(wanted.id) for source in (old, *others))
+            best = next((message for message in known if message and all(forms(message.string))), None)
+            added = new.add(wanted.id, best.string if best else None, auto_comments=wanted.auto_comments)
+            added.flags = {"fuzzy"} if best and best.fuzzy else set()
+    # Babel's own header has the time of day, which would conflict in every merge.
+    header = {"Language": old.locale_identifier, "Plural-Forms": old.plural_forms}
+    header["Content-Type"] = "text/plain; charset=utf-8"
+    lines = "".join(f'"{name}: {value}\\n"\n' for name, value in header.items())
+    with path.open("wb") as file:
+        file.write(f'{HEADER}\nmsgid ""\nmsgstr ""\n{lines}\n'.encode())
+        write_po(file, new, width=0, omit_header=True, no_location=True, sort_output=True)
+    return new
+
+
+if __name__ == "__main__":
+    texts, others = marked_texts(), [read(Path(name)) for name in sys.argv[1:]]
+    for po in sorted((SOURCE / "locales").glob("*.po")):
+        for line in problems(update(po, texts, others), texts):
+            print(f"{po.name}: {line}")
