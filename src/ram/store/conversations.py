@@ -39,6 +39,7 @@ class Conversation:
     reset_seq: int
     read_until: str
     holds_untrusted_text: bool
+    language: str
 
 
 _columns = [conversation.c[_COLUMN_NAMES.get(field.name, field.name)] for field in fields(Conversation)]
@@ -83,6 +84,11 @@ class Lease:
 
 def get(conn: Connection, conversation_id: int) -> Conversation:
     return Conversation(*conn.execute(_get, {"target": conversation_id}).one())
+
+
+def language_of(conn: Connection, conversation_id: int) -> str:
+    """The language for what Ram posts in this conversation. Pass it to `ram.i18n.speaking`."""
+    return conn.scalar(select(conversation.c.language).where(conversation.c.id == conversation_id)) or ""
 
 
 def by_ids(conn: Connection, ids: Sequence[int]) -> list[Conversation]:

@@ -70,6 +70,7 @@ conversation = Table(
     count("reset_seq"),  # `context reset` dropped all messages up to this one, even pinned ones.
     words("read_until"),  # the newest Slack message in the history
     Column("holds_outside_text", Boolean, nullable=False, server_default=text("false")),
+    words("language"),  # of the latest message that showed one, or else of the first person's Slack
     Index("conversation_thread", "channel", "thread_ts", unique=True),
     partial_index("conversation_due", "due_at", where="due_at IS NOT NULL"),
     sqlite_autoincrement=True,  # an id names a workspace folder, so it is never used again

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ram import clock
+from ram.i18n import speaking
 from ram.runs.transitions import asking, editing, lifecycle
 from ram.store import conversations, inbox, nodes, outbox, runs, waits
 from ram.store.conversations import Conversation, Lease, LeaseLost
@@ -69,7 +70,8 @@ def _pending_work(
     queued = [event for event in events if event.kind in ("message", "trigger")]
     last = runs.latest(conn, conversation.id)
     unfinished = last if last and last.is_unfinished else None
-    waiting_until = asking.review(conn, unfinished, queued) if unfinished and may_run else None
+    with speaking(conversation.language):
+        waiting_until = asking.review(conn, unfinished, queued) if unfinished and may_run else None
     if unfinished and (unfinished.retry_at or 0) > clock.now():
         waiting_until = unfinished.retry_at
     work = PendingWork(
