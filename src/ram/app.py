@@ -26,6 +26,7 @@ from ram.prompts import Prompts
 from ram.runs import dispatch
 from ram.runs.basic_commands import BasicCommands
 from ram.runs.engine import Engine
+from ram.runs.help import Help
 from ram.slack.client.api import SlackClient
 from ram.slack.connection import SlackConnection
 from ram.slack.workspace import Workspace, connect_workspace
@@ -150,6 +151,7 @@ async def _build_services(
         uuid.uuid4().hex,
         cleanup,
     )
+    host.commands += Help(host).commands()
     host.commands += BasicCommands(host, slack.recent.forget).all()
     return host, slack
 

@@ -1,7 +1,7 @@
 """What scheduled tasks and watches share. Both are automations: prompts that run unasked, for their owner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Generic
@@ -11,7 +11,7 @@ from ram.agent.run import Place
 from ram.agent.tools import Context, ToolError
 from ram.agent.triggers import AutomationTrigger
 from ram.agent.truncation import one_line
-from ram.host import Command, Host, Refusal, row_number
+from ram.host import Command, HomeItem, HomeSection, Host, Refusal, row_number
 from ram.secrets import clean
 from ram.store.automations import A, Automation, AutomationTable
 from ram.store.database import Connection
@@ -138,6 +138,22 @@ class AutomationCommands(ABC, Generic[A]):
             Command(f"{plural} delete <number>", f"Delete a {noun}", self._delete),
         ]
 
+    async def home_section(self, place: Place) -> HomeSection:
+        """The person's own automations, the newest first, each with a button that pauses or resumes it."""
+        plural = self._kind.plural
+        found = await self._host.db.read(self._kind.rows.find, user_id=place.user)
+        rows = [row for row in reversed(found) if row.status != "done"]
+        has_private = any(row.channel_kind == "group" for row in rows)
+        joined = await self._host.team.channels_of(place.user) if has_private else ()
+        zone, items = await self._zone(place), []
+        for row in rows:
+            what, facts = self._describe(row, place, zone, joined)
+            label, verb = ("Pause", "pause") if row.status == "active" else ("Resume", "resume")
+            text = f"**{row.id}** · {what}\n{' · '.join(facts)}"
+            items.append(HomeItem(text, (label, f"{plural} {verb} {row.id}")))
+        hint = f"`/ram {plural}` in our DM lists them all, and says how to delete one."
+        return HomeSection(plural.capitalize(), items, hint if items else "")
+
     @abstractmethod
     def _facts(self, row: A, zone: ZoneInfo, is_hidden: bool) -> list[str]:
         """What the list says first, such as what starts it. A hidden row must show no private words."""
@@ -205,13 +221,21 @@ class AutomationCommands(ABC, Generic[A]):
         return ZoneInfo((await self._host.team.person(place.user)).timezone)
 
     def _entry(self, row: A, place: Place, owner: str, zone: ZoneInfo) -> str:
-        # Hide the words of one in another, private channel, because a run here may read this reply.
-        is_hidden = row.channel != place.channel and row.channel_kind != "channel"
+        # No other private channel counts as readable, because a run here may read this reply.
+        what, facts = self._describe(row, place, zone, readable=())
+        facts.append(f"for {owner}")
+        return f"- **{row.id}** · {what}\n  - {' · '.join(facts)}"
+
+    def _describe(
+        self, row: A, place: Place, zone: ZoneInfo, readable: Collection[str]
+    ) -> tuple[str, list[str]]:
+        """What it does, and its facts. Its words are hidden if it is in a private channel out of reach."""
+        is_hidden = row.channel not in (place.channel, *readable) and row.channel_kind != "channel"
         what = f"A {self._kind.noun}" if is_hidden else one_line(row.prompt, PROMPT_SHOWN)
         what += f" (in <#{row.channel}>)" * (row.channel != place.channel)
         status = "" if row.status == "active" else f"**{row.status}**"
-        facts = [*self._facts(row, zone, is_hidden), status, row.reason, f"for {owner}"]
+        facts = [*self._facts(row, zone, is_hidden), status, row.reason]
         if row.last_run and row.last_at is not None:
             lost = ", **not delivered**" if row.last_delivery == "failed" else ""
             facts.append(f"last run {local(row.last_at, zone)}: {row.last_run}{lost}")
-        return f"- **{row.id}** · {what}\n  - {' · '.join(filter(None, facts))}"
+        return what, list(filter(None, facts))

@@ -69,6 +69,32 @@ class Command:
     help: str
     handler: Callable[..., Awaitable[str | OpenDialog]]  # (place, *arguments) -> Markdown, or a dialog
     admin: bool = False
+    # The help leaves the command out where it is of no use to this person. The handler must still check.
+    offered: Callable[[Place, "Person"], bool] = lambda _place, _person: True
+
+
+@dataclass(frozen=True)
+class Example:
+    """Something to ask, for the help and the suggested prompts. It is shown only where a run has `tool`."""
+
+    text: str
+    tool: str
+    works_in: Callable[[Place], bool] = lambda _place: True
+
+
+@dataclass(frozen=True)
+class HomeItem:
+    text: str  # Markdown
+    button: tuple[str, str] | None = None  # its label, and the command that it runs in the person's DM
+
+
+@dataclass(frozen=True)
+class HomeSection:
+    """A list in a person's App Home. Only they see it, and no model reads it."""
+
+    title: str
+    items: Sequence[HomeItem]  # The Home shows the first few.
+    hint: str = ""  # Markdown that says how to see them all, or how to make the first one
 
 
 def row_number(text: str) -> int:
@@ -146,6 +172,9 @@ class Host:
     cleanup: AsyncExitStack  # closed when Ram stops
     _planners: list[tuple[Planner, bool]] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
+    # Each is called with a person's DM. A section with neither items nor a hint is left out.
+    home_sections: list[Callable[[Place], Awaitable[HomeSection]]] = field(default_factory=list)
     dialogs: dict[str, DialogHandler] = field(default_factory=dict)
     listeners: list[ChannelListener] = field(default_factory=list)
     status_lines: list[Callable[[Place], Awaitable[str]]] = field(default_factory=list)

@@ -92,7 +92,7 @@ async def test_a_newcomer_tours_the_demo(visit):
 
     await button(page, "/ram help").click()
     await expect(last_reply(page)).to_contain_text("Only visible to admin")
-    await expect(last_reply(page).locator("code", has_text="context reset")).to_be_visible()
+    await expect(last_reply(page).locator("code", has_text="help all")).to_be_visible()
     shown = await page.locator("article").all_inner_texts()
     await page.reload()
     await expect(page.locator("article")).to_have_count(len(shown))

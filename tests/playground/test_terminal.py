@@ -105,5 +105,5 @@ async def test_one_playground_at_a_time_and_a_signal_stops_its_run(ram_try, home
 
 
 async def test_a_long_reply_to_a_command_is_printed_whole(ram_try):
-    printed = (await (await ram_try("/ram help")).communicate())[0].decode()
+    printed = (await (await ram_try("/ram help all")).communicate())[0].decode()
     assert "`skills show <name>`" in printed

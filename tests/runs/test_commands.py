@@ -11,7 +11,7 @@ from ram.runs.commands import find
 @pytest.mark.parametrize(
     ("command", "reply"),
     [
-        ("help", "`context reset`"),
+        ("help all", "`context reset`"),
         ("Status", "scripted-model"),
         ("usage", "Workspace"),
         ("context", "10 earlier"),

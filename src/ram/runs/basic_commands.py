@@ -23,7 +23,6 @@ class BasicCommands:
 
     def all(self) -> list[Command]:
         return [
-            Command("help", "List the commands", self.help),
             Command("status", "Show the agent, model and tools that apply here", self.status),
             Command("stop", "Stop the run in this thread, or all of yours in this channel", self.stop),
             Command("deep", "Use the deep model for your questions in this channel", self.deep),
@@ -34,13 +33,6 @@ class BasicCommands:
             Command("context rebuild", "Read it all from Slack again", self.rebuild),
             Command("usage", "Show today's tokens and cost", self.usage),
         ]
-
-    async def help(self, _: Place) -> str:
-        lines = (f"- `{c.usage}`: {c.help}{' (admins)' * c.admin}" for c in self._host.commands)
-        intro = (
-            "Mention me, or send me a DM. Commands work as `/ram status`, and in a thread as `@Ram status`."
-        )
-        return "\n".join((intro, "", *lines))
 
     async def status(self, place: Place) -> str:
         plan = await make_plan(self._host, Run(0, place, ""))

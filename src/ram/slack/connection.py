@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from ram.agent.run import Run
 from ram.agent.triggers import AutomationTrigger
-from ram.host import Host, Plan
+from ram.host import Example, Host, Plan
 from ram.slack.receiving import routes
 from ram.slack.receiving.catch_up import CatchUp
 from ram.slack.receiving.intake import Intake
@@ -16,6 +16,11 @@ from ram.slack.receiving.listeners import bolt_app
 from ram.slack.receiving.socket_mode import SocketMode
 from ram.slack.warm_up import keep_warm
 from ram.slack.workspace import Workspace
+
+EXAMPLES = (
+    Example("Summarise what was decided here this week", "read_channel", lambda place: place.kind != "im"),
+    Example("Find what was said about our last release", "search_slack", lambda place: place.kind == "im"),
+)
 
 
 class SlackConnection:
@@ -33,6 +38,7 @@ class SlackConnection:
             slack, intake, InteractionHandler(host, slack), self._secret, self._catch_up.missed_events
         )
         host.add_planner(self._plan)
+        host.examples += EXAMPLES
         host.mark_mentions = slack.mentions.for_later
         host.services.append(lambda: self._catch_up.run(self.is_listening))
         host.services += [lambda: keep_warm(slack), *slack.recent.services]

@@ -18,7 +18,7 @@ from ram.features.code.projects.project import main_project
 from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.install import install_triage
 from ram.features.code.triage.queries import active_conversations
-from ram.host import Host
+from ram.host import Example, Host
 
 if TYPE_CHECKING:
     from ram.features.code.jobs.outcome import JobOutcome
@@ -36,6 +36,10 @@ async def install(host: Host) -> None:
     host.add_planner(planner.offer_code_hosts)
     host.add_planner(planner.offer_reading, for_public=True)
     host.add_planner(planner.offer_coding)
+    host.examples += [
+        Example("Explain how this project is laid out", "read_file", partial(_is_bound, storage)),
+        Example("Add a missing test to this project, as a draft pull request", "code"),
+    ]
     host.status_lines.append(partial(_status, storage))
     host.services += [worker.serve, partial(remove_unused_copies, storage)]
     host.stoppers.append(worker.stop)
@@ -57,6 +61,10 @@ async def _run_job(storage: ProjectStorage, job: jobs.Job, stopping: asyncio.Eve
         return outcome
 
     await attempt(storage, job, stopping, publish_and_follow if job.kind == "publish" else run_coding_task)
+
+
+def _is_bound(storage: ProjectStorage, place: Place) -> bool:
+    return main_project(place, storage.config) is not None
 
 
 async def _status(storage: ProjectStorage, place: Place) -> str:

@@ -8,10 +8,11 @@ from ram.agent.tools import ToolError
 from ram.agent.truncation import one_line
 from ram.features.mcp import approvals, queries
 from ram.features.mcp.approvals import Verdict, definition_of, has_changed, is_approved, is_safe
+from ram.features.mcp.config import McpConfig
 from ram.features.mcp.connection import McpConnection
 from ram.features.mcp.queries import TEAM
 from ram.features.mcp.tools import offered
-from ram.host import Command, Host, Refusal
+from ram.host import Command, Host, Person, Refusal
 
 DIALOG = "mcp_tools"
 MAX_TOOLS = 900  # A modal has 100 blocks, each with ten checkboxes.
@@ -29,8 +30,12 @@ class ApprovalDialog:
 
     def install(self) -> None:
         self._host.dialogs[DIALOG] = DialogHandler(self._open, self._submit)
-        usage = "mcp tools <server>"
-        self._host.commands.append(Command(usage, "Choose its tools that need no approval", self.command))
+        usage, about = "mcp tools <server>", "Choose its tools that need no approval"
+        self._host.commands.append(Command(usage, about, self.command, offered=self._is_offered))
+
+    def _is_offered(self, place: Place, person: Person) -> bool:
+        servers = self._host.config.get().section(McpConfig).mcp_servers.values()
+        return any(person.admin or (place.kind == "im" and server.uses_oauth) for server in servers)
 
     async def command(self, place: Place, typed: str) -> OpenDialog:
         """In a DM this is about the person's own account, if they have one."""

@@ -3,14 +3,18 @@
 from ram.agent.run import Place
 from ram.features.memory import queries
 from ram.features.memory.recall import lines, matching_memories
-from ram.host import Command, Host, Refusal, row_number
+from ram.host import Command, Host, Person, Refusal, row_number
 
 LISTED = 30
 
 
+def owns_place(place: Place, person: Person) -> bool:
+    return place.kind == "im" or person.admin
+
+
 async def check_owns_place(host: Host, place: Place, action: str) -> None:
     """Raise Refusal unless the person is in their own DM or is an admin."""
-    if place.kind != "im" and not (await host.team.person(place.user)).admin:
+    if not owns_place(place, await host.team.person(place.user)):
         raise Refusal(f"Only an admin can {action}. Ask one of them.")
 
 
@@ -41,5 +45,5 @@ def commands(host: Host) -> list[Command]:
         Command("memory", "List what I remember here", show),
         Command("memory search <words...>", "Find memories", search),
         Command("memory forget <number>", "Forget one memory", forget),
-        Command("memory forget all", "Forget them all (admins; you in a DM)", forget_all),
+        Command("memory forget all", "Forget them all", forget_all, offered=owns_place),
     ]

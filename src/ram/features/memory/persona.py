@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ram.agent.run import Place, Run
 from ram.config.files import ConfigError, WatchedFile, is_absent, read_text, watch_folder
-from ram.features.memory.commands import check_owns_place
+from ram.features.memory.commands import check_owns_place, owns_place
 from ram.host import Command, Host, Plan, Refusal
 from ram.secrets import clean
 
@@ -55,8 +55,8 @@ class Persona:
             Command("persona set <text...>", "Replace the persona", self._set_persona, admin=True),
             Command("persona clear", "Remove the persona", self._set_persona, admin=True),
             Command("instructions", "Show my instructions for this channel", self._show_instructions),
-            Command("instructions set <text...>", "Replace them (admins; you in a DM)", self._instruct),
-            Command("instructions clear", "Remove them (admins; you in a DM)", self._instruct),
+            Command("instructions set <text...>", "Replace them", self._instruct, offered=owns_place),
+            Command("instructions clear", "Remove them", self._instruct, offered=owns_place),
         ]
 
     def _file(self, place: Place) -> WatchedFile[str] | None:

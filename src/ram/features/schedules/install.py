@@ -7,7 +7,7 @@ from ram.features.schedules.commands import TaskCommands
 from ram.features.schedules.scheduler import Scheduler
 from ram.features.schedules.timing import zone_named
 from ram.features.schedules.tool import schedule_tool
-from ram.host import Host, Plan
+from ram.host import Example, Host, Plan
 
 
 async def install(host: Host) -> None:
@@ -23,5 +23,8 @@ async def install(host: Host) -> None:
             plan.tools.append(schedule)
 
     host.add_planner(plan)
-    host.commands += TaskCommands(host, scheduler.wake).all()
+    commands = TaskCommands(host, scheduler.wake)
+    host.commands += commands.all()
+    host.home_sections.append(commands.home_section)
+    host.examples.append(Example("Every Friday at 16:00, remind me to write my weekly report", schedule.name))
     host.services.append(scheduler.serve)

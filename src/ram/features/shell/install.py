@@ -10,7 +10,7 @@ from ram.features.shell.bash import bash_tool
 from ram.features.shell.config import READ_ONLY_COMMANDS, ShellConfig, shell_config
 from ram.features.shell.upload_file import upload_tool
 from ram.features.shell.view_image import view_image_tool
-from ram.host import Host, Plan
+from ram.host import Example, Host, Plan
 from ram.logs import log
 
 # The prompt says this in place of an entry of the allowlist.
@@ -28,6 +28,7 @@ async def install(host: Host) -> None:
     if problem := await sandbox.problem():
         log.warning("commands are off, because there is no sandbox", remedy=problem)
     installed = "" if problem else await asyncio.to_thread(sandbox.describe)
+    has_charts = not problem and await asyncio.to_thread(sandbox.has_module, "matplotlib")
 
     async def offer(run: Run, plan: Plan) -> None:
         config = shell_config(host.config)
@@ -45,7 +46,11 @@ async def install(host: Host) -> None:
     async def status(_: Place) -> str:
         return f"Commands: off. {problem}" if problem else "Commands: on, in a sandbox"
 
+    def can_chart(_: Place) -> bool:
+        return has_charts and runs_any_code(shell_config(host.config).allowed_commands)
+
     host.add_planner(offer)
+    host.examples.append(Example("Help me total a spreadsheet and chart it", bash.name, can_chart))
     host.status_lines.append(status)
 
 

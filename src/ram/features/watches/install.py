@@ -6,7 +6,7 @@ from ram.features.watches.commands import WatchCommands
 from ram.features.watches.firing import WATCHES
 from ram.features.watches.tool import watch_tool
 from ram.features.watches.watcher import Watcher
-from ram.host import Host, Plan
+from ram.host import Example, Host, Plan
 
 
 async def install(host: Host) -> None:
@@ -21,6 +21,9 @@ async def install(host: Host) -> None:
             plan.tools.append(watch)
 
     host.add_planner(plan)
-    host.commands += WatchCommands(host, WATCHES, watcher.changed).all()
+    commands = WatchCommands(host, WATCHES, watcher.changed)
+    host.commands += commands.all()
+    host.home_sections.append(commands.home_section)
+    host.examples.append(Example("Look into every alert here", watch.name, lambda place: place.kind != "im"))
     host.listeners.append(watcher)
     host.services.append(watcher.serve)

@@ -9,7 +9,7 @@ from ram.features.code.jobs.submitter import JobSubmitter
 from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.config import triage_rules
 from ram.features.code.triage.queries import watch_only
-from ram.host import Command, Plan
+from ram.host import Command, Person, Plan
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -51,6 +51,9 @@ def install_triage(storage: ProjectStorage, submitter: JobSubmitter) -> None:
 
         await IssuePoller(storage, news).run()
 
+    def may_triage(place: Place, person: Person) -> bool:
+        return any(person.admin or rules.channel == place.channel for rules in triage_rules(host.config))
+
     def webhook() -> "APIRouter":
         from ram.features.code.triage.webhook import router
 
@@ -58,7 +61,8 @@ def install_triage(storage: ProjectStorage, submitter: JobSubmitter) -> None:
 
     host.add_planner(restrict, for_public=True)
     if host.settings.github_token:
-        host.commands.append(Command("triage <repo> <number>", "Triage a GitHub issue now", triage_now))
+        usage = "triage <repo> <number>"
+        host.commands.append(Command(usage, "Triage a GitHub issue now", triage_now, offered=may_triage))
         host.status_lines.append(status)
         host.services.append(poll)
     if host.settings.github_webhook_secret:

@@ -11,7 +11,7 @@ from ram.features.mcp.approval_dialog import ApprovalDialog, tools_dialog
 from ram.features.mcp.config import McpConfig, McpServerConfig
 from ram.features.mcp.connection import NEEDS_SIGN_IN, SCOPE, report_name
 from ram.features.mcp.queries import TEAM, Account
-from ram.host import Command, Host, Refusal
+from ram.host import Command, HomeItem, HomeSection, Host, Person, Refusal
 from ram.store import asks, state
 from ram.store.database import Connection
 
@@ -39,10 +39,40 @@ class SignIns:
     def install(self) -> None:
         self._host.dialogs[DIALOG] = DialogHandler(self._open, self._submit)
         self._host.commands += [
-            Command("connect <server>", "Sign in to an MCP server", self._connect),
-            Command("disconnect <server>", "Revoke that sign-in", self._disconnect),
-            Command("disconnect <server> here", "Take a team account from this channel", self._leave, True),
+            Command("connect <server>", "Sign in to an MCP server", self._connect, offered=self._has_servers),
+            Command(
+                "disconnect <server>", "Revoke that sign-in", self._disconnect, offered=self._has_servers
+            ),
+            Command(
+                "disconnect <server> here",
+                "Take a team account from this channel",
+                self._leave,
+                admin=True,
+                offered=self._has_servers,
+            ),
         ]
+        self._host.home_sections.append(self._home_section)
+
+    def _has_servers(self, _place: Place, _person: Person) -> bool:
+        return bool(self._pool.servers())
+
+    async def _home_section(self, place: Place) -> HomeSection:
+        """The person's own accounts, and then the servers to which they could sign in."""
+        db, connected, others = self._host.db, [], []
+        own = {each.server for each in await db.read(queries.accounts) if each.owner == place.user}
+        for name, config in self._pool.servers().items():
+            if name in own:
+                report = await db.read(state.get, SCOPE, report_name(name, place.user)) or {}
+                text, button = "**{name}** is connected.", ("Disconnect", f"disconnect {name}")
+                if report.get("error") == NEEDS_SIGN_IN:
+                    text, button = "**{name}** needs a new sign-in.", ("Connect", f"connect {name}")
+                connected.append(HomeItem(text.format(name=name), button))
+            elif (not config.channels or place.channel in config.channels) and (
+                config.oauth or await db.read(_challenge, name, place.user)
+            ):
+                others.append(HomeItem(f"**{name}**", ("Connect", f"connect {name}")))
+        hint = "I use your own accounts only in your DMs with me. `/ram connect <server>` adds one."
+        return HomeSection("Connections", connected + others, hint if connected or others else "")
 
     async def finish(self, name: str, owner: str, user_id: str, address: str) -> str:
         """Finish the sign-in that this person started, and resume the runs that wait for it."""
