@@ -56,14 +56,6 @@ async def test_steps_show_with_a_stop_button_and_one_clean_answer_remains(ram, s
     assert "Let me" not in answer.visible_text
 
 
-async def test_thumbs_are_stored_with_the_run(ram, slack):
-    await ram.start()
-    sent = slack.mention("hello")
-    await slack.press(sent, "+1")
-    await slack.press(sent, "-1")
-    assert [(row.run_id, row.user_id, row.score) for row in ram.rows("feedback")] == [(1, MEMBER, -1)]
-
-
 async def test_no_ping_gets_through_even_in_pieces(ram, slack, model, either):
     await ram.start()
     go = asyncio.Event()

@@ -11,8 +11,7 @@ from ram.agent.excerpts import DELETED
 from ram.agent.messages import Json
 from ram.store import search
 from ram.store.conversations import Conversation
-from ram.store.dialects import replacing
-from ram.store.tables import agent_run, conversation, event, feedback, outgoing
+from ram.store.tables import agent_run, conversation, event, outgoing
 
 RunStatus = Literal["running", "waiting", "answered", "failed", "stopped"]
 UNFINISHED = ("running", "waiting")
@@ -63,7 +62,6 @@ _joined = select(event.c.text).where(event.c.run_id == bindparam("target"), even
 _finish = _update.returning(
     *agent_run.c["question", "started_at", "waited", "outage_since"], _joined.exists().label("was_joined")
 )
-_rate = replacing(feedback)
 
 
 def add(conn: Connection, thread: Conversation, user_id: str, question: str) -> int:
@@ -126,12 +124,6 @@ def revise(conn: Connection, run_id: int, /, **texts: str) -> None:
     if run.status not in UNFINISHED and run.question != DELETED:
         said = run.question, *joined_texts(conn, run_id), run.answer or run.error
         search.runs.add(conn, run_id, "\n".join(said))
-
-
-def rate(conn: Connection, run_id: int, user_id: str, score: int) -> None:
-    """Store a person's vote, unless the run has been deleted."""
-    if conn.scalar(select(agent_run.c.id).where(agent_run.c.id == run_id)):
-        _rate(conn, {"run_id": run_id, "user_id": user_id, "score": score, "created_at": time.time()})
 
 
 def busy_conversations(conn: Connection, user_id: str, channel: str) -> set[int]:

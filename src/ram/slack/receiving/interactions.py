@@ -19,11 +19,12 @@ from ram.slack.client.files import is_slack
 from ram.slack.formatting import markdown
 from ram.slack.formatting.blocks import LIVE, MessageDraft, marker_of
 from ram.slack.reading.messages import plain
+from ram.slack.receiving import feedback_dialog
 from ram.slack.receiving.dialogs import Dialogs
 from ram.slack.receiving.intake import send_ephemeral
 from ram.slack.sending.posting import log_refusal
 from ram.slack.workspace import Workspace
-from ram.store import conversations, inbox, outbox, runs, state
+from ram.store import conversations, feedback, inbox, outbox, runs, state
 
 ACK_SECONDS = 2  # a slower command answers through its response URL
 MAX_RESPONSES = 5  # Slack accepts this many posts to one response URL
@@ -36,6 +37,7 @@ class InteractionHandler:
         self._host = host
         self._slack = slack
         self._later: set[asyncio.Task[None]] = set()
+        feedback_dialog.install(host)
 
     async def click(self, body: Json) -> None:
         if "channel" not in body:  # Slack also reports a click on a link in a dialog.
@@ -97,8 +99,18 @@ class InteractionHandler:
                 is_admin = (await self._slack.team.person(user_id)).admin
                 return await self._host.db.write(admission.accept_choice, ask_id, index, user_id, is_admin)
             case "feedback", [run_id, (1 | -1) as score]:
-                await self._host.db.write(runs.rate, run_id, user_id, score)
+                return await self._rate(body, user_id, run_id, score)
         return None
+
+    async def _rate(self, body: Json, user_id: str, run_id: int, score: int) -> str | None:
+        """Store the vote first, so that it counts even if the dialog is closed or does not open."""
+        if not await self._host.db.write(feedback.rate, run_id, user_id, score):
+            return UNKNOWN_MESSAGE
+        if score > 0:
+            return feedback_dialog.THANKS
+        request = OpenDialog(feedback_dialog.DIALOG, str(run_id), "")
+        problem = await self.dialogs.open(body, request, user_id, body["channel"]["id"])
+        return problem and f"{feedback_dialog.THANKS} {problem}"
 
     async def _retry(self, user_id: str, run_id: str, marker: str) -> str | None:
         team = self._slack.team

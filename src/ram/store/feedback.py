@@ -1,0 +1,40 @@
+"""People's thumbs, and their explanations. Each person has one vote on a run."""
+
+import time
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from ram.store.dialects import replacing
+from ram.store.tables import agent_run, feedback
+
+_put = replacing(feedback)
+
+
+class Explanation(NamedTuple):
+    comment: str = ""  # what was wrong
+    correction: str = ""  # what the answer should have been
+
+
+def rate(conn: Connection, run_id: int, user_id: str, score: int) -> bool:
+    """Store a vote, unless the run has been deleted. A second thumbs down keeps the first one's texts."""
+    if not conn.scalar(select(agent_run.c.id).where(agent_run.c.id == run_id)):
+        return False
+    texts = explanation(conn, run_id, user_id) if score < 0 else Explanation()
+    vote = {"run_id": run_id, "user_id": user_id, "score": score, "created_at": time.time()}
+    _put(conn, vote | texts._asdict())
+    return True
+
+
+def explanation(conn: Connection, run_id: int, user_id: str) -> Explanation:
+    row = conn.execute(select(*feedback.c[Explanation._fields]).where(_dislike(run_id, user_id))).first()
+    return Explanation(*row or ())
+
+
+def explain(conn: Connection, run_id: int, user_id: str, texts: Explanation) -> bool:
+    """Add the texts to this person's thumbs down. Return False if there is none."""
+    return bool(conn.execute(update(feedback).where(_dislike(run_id, user_id)), texts._asdict()).rowcount)
+
+
+def _dislike(run_id: int, user_id: str) -> ColumnElement[bool]:
+    return (feedback.c.run_id == run_id) & (feedback.c.user_id == user_id) & (feedback.c.score < 0)
