@@ -6,12 +6,14 @@ RESTORE_NOTICE = (
 )
 JOB_FAILURES = {"code": "Coding failed. ", "publish": "Publishing failed. "}  # by the kind of job
 
-# What made Ram write an event itself, by the first part of the event's key.
-ORIGINS = {
-    "job": "a job ended",
-    "schedule": "a scheduled task",
-    "triage": "a GitHub issue",
-    "draft": "feedback on a draft",
+# The labels of `ram.store.asks.Decision`.
+APPROVAL_LABELS = {
+    "approve": "Approve",
+    "approve_for_thread": "Approve for this thread",
+    "approve_always": "Always allow",
+    "deny": "Deny",
+    "withdraw": "Withdraw",
+    "send_to_admins": "Send to admins",
 }
 _DECISIONS = {
     "pending": "waits for its turn",

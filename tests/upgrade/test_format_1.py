@@ -55,6 +55,9 @@ async def test_open_work_is_finished_once(stored, ram, slack, model):
     await slack.reply(slack.mention("never mind", thread=thread(stored, "please change it")), "never mind")
     await ram.idle()
     assert [ask.status for ask in ram.rows("ask")] == ["withdrawn", "answered", "answered", "answered"]
+    assert [ask.answer for ask in ram.rows("ask")] == ["", "approve_for_thread", "approve", "West"]
+    cards = [row.data["answer"] for row in ram.rows("outgoing", kind="ask_closed")]
+    assert sorted(cards) == ["", "West", "approve", "approve_for_thread"]
     assert {run.status for run in ram.rows("agent_run")} == {"answered"}
     assert [task.status for task in ram.rows("schedule")] == ["active", "done", "done"]
     assert len(ram.rows("tool_call")) == len(stored.tables["tool_call"])
@@ -89,4 +92,8 @@ async def test_the_dashboard_shows_every_stored_run(stored, ram):
             assert run["question"].splitlines()[0] in shown
             (await api.get(f"/api/runs/{run['id']}/export.md")).raise_for_status()
         assert "华东 sold 12." in (await api.get("/api/runs", params={"q": "华东"})).text
+        wait = (await api.get("/api/runs/7/steps/wait/2")).raise_for_status().json()
+        assert wait["options"] == ["Approve", "Approve for this thread", "Deny"]
+        assert wait["answer"] == "Approve for this thread"
+        assert (await api.get("/api/runs/11")).json()["run"]["origin"] == "a scheduled task"
     app.state.engine.dispose()

@@ -51,7 +51,7 @@ class BasicCommands:
         name = (await self._host.team.person(place.user)).name
         found = await self._db.read(stopping.stoppable, place.user, place.channel)
         for conversation_id in found:
-            data = {"name": name, "owners": [place.user]}
+            data = inbox.EventData(name=name, owners=[place.user])
             order = inbox.Event(f"stop:{uuid.uuid4()}", place.user, "stop", "stop", data=data)
             await self._db.write(inbox.submit, conversation_id, order)
         return f"Stopped {len(found)} of your runs here." if found else "Nothing of yours is running here."

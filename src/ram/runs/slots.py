@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from ram.agent.run import Run
-from ram.agent.triggers import WatchTrigger
 
-WATCH_SLOTS = 4
-WATCH_POST_SECONDS = 3  # Slack takes about one post a second in a channel, so people keep two in three.
+LOW_PRIORITY_SLOTS = 4
+POST_PAUSE_SECONDS = 3  # Slack takes about one post a second in a channel, so people keep two in three.
 
 
 class RunSlots:
@@ -54,24 +53,24 @@ class RunSlots:
 
 
 class SlotPools:
-    """Watches have a few slots of their own, so that a storm of alerts takes none from people."""
+    """Low-priority runs have a few slots of their own, so that a storm of alerts takes none from people."""
 
     def __init__(self, limit: Callable[[], int]) -> None:
         self._main = RunSlots(limit)
-        self._watches = RunSlots(lambda: min(WATCH_SLOTS, limit()))
+        self._low_priority = RunSlots(lambda: min(LOW_PRIORITY_SLOTS, limit()))
         self._next_post_at: dict[str, float] = {}
 
     @property
     def active(self) -> int:
-        return self._main.active + self._watches.active
+        return self._main.active + self._low_priority.active
 
     def hold(self, run: Run) -> AbstractAsyncContextManager[None]:
-        pool = self._watches if isinstance(run.trigger, WatchTrigger) else self._main
+        pool = self._low_priority if run.trigger.low_priority else self._main
         return pool.hold(run.principal.user_id)
 
-    async def wait_for_watch_turn(self, channel: str) -> None:
-        """Space out the answers that watches post in one channel."""
+    async def wait_for_turn_to_post(self, channel: str) -> None:
+        """Space out the answers that low-priority runs post in one channel."""
         now = time.monotonic()
         turn_at = max(now, self._next_post_at.get(channel, now))
-        self._next_post_at[channel] = turn_at + WATCH_POST_SECONDS
+        self._next_post_at[channel] = turn_at + POST_PAUSE_SECONDS
         await asyncio.sleep(turn_at - now)

@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from dataclasses import asdict, replace
 from functools import partial
 
-from ram.agent.triggers import AutomationTrigger, WatchTrigger
+from ram.agent.triggers import AutomationTrigger
 from ram.host import Host
 from ram.runs.chat import Chat, DeferredProgress, HiddenProgress, Progress
 from ram.runs.commands import run_command
@@ -119,8 +119,7 @@ class ConversationWorker:
         async with self._slots.hold(state.run):
             outgoing = await self._execution.run(self._progress_of(state))
         self._execution = None
-        gives_way = isinstance(state.run.trigger, WatchTrigger)
-        self._start("send", self._send(outgoing, then_clear=True, gives_way=gives_way))
+        self._start("send", self._send(outgoing, then_clear=True, gives_way=state.run.trigger.low_priority))
 
     def _progress_of(self, state: lifecycle.RunState) -> Progress:
         if isinstance(state.run.trigger, AutomationTrigger):
@@ -134,7 +133,7 @@ class ConversationWorker:
         if any(message.run_id for message in messages) and await self._chat.check_edits(self._conversation):
             messages = []  # `_next_work` finds what is still to be sent.
         if messages and gives_way:
-            await self._slots.wait_for_watch_turn(self._conversation.channel)
+            await self._slots.wait_for_turn_to_post(self._conversation.channel)
             await self._view.wait_for_spare_post()
         await self._sender.send(messages)
         if then_clear:

@@ -18,15 +18,15 @@ AskStatus = Literal["open", "answered", "expired", "withdrawn"]
 
 
 class Decision(StrEnum):
-    """An answer to an approval. Rows hold these values, so never change them. Labels are in `ram.slack`."""
+    """An answer to an approval. Rows hold these values, so never change them. `ram.wording` has labels."""
 
-    APPROVE = "Approve"
-    APPROVE_FOR_THREAD = "Approve for this thread"
-    APPROVE_ALWAYS = "Always allow"  # The tool that asked keeps this decision.
-    DENY = "Deny"
+    APPROVE = "approve"
+    APPROVE_FOR_THREAD = "approve_for_thread"
+    APPROVE_ALWAYS = "approve_always"  # The tool that asked keeps this decision.
+    DENY = "deny"
     # The person whose run made the request chooses these.
-    WITHDRAW = "Withdraw"
-    FORWARD = "Send to admins"  # The request stays open.
+    WITHDRAW = "withdraw"
+    FORWARD = "send_to_admins"  # The request stays open.
 
 
 @dataclass(frozen=True, slots=True)

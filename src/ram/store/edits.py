@@ -10,6 +10,7 @@ from ram.agent.excerpts import DELETED, Change
 from ram.agent.messages import Json, Message
 from ram.secrets import clean_json
 from ram.store import sources, trace
+from ram.store.inbox import StoredPost
 from ram.store.tables import conversation, event, message, outgoing, tool_call
 
 CLOCK_MARGIN = 86400  # This machine's clock may be this many seconds behind Slack's.
@@ -47,7 +48,7 @@ def affected(conn: Connection, channel: str, change: Change) -> Sequence[int]:
     return conn.scalars(query.order_by(conversation.c.id)).all()
 
 
-def holdings(conn: Connection, conversation_id: int) -> tuple[list[Message], list[Json], list[str]]:
+def holdings(conn: Connection, conversation_id: int) -> tuple[list[Message], list[StoredPost], list[str]]:
     """What a conversation holds of Slack: its history, its events' posts, and the `ts` of its answers."""
     reset_seq = conn.scalar(select(conversation.c.reset_seq).where(conversation.c.id == conversation_id))
     data = conn.scalars(select(event.c.data).where(event.c.conversation_id == conversation_id))

@@ -1,15 +1,16 @@
 """Events: everything that starts or steers work is committed here first."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, TypedDict, cast
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select, update
 
 from ram.agent.excerpts import DELETED
 from ram.agent.messages import Json
 from ram.agent.run import ChannelKind, Source
-from ram.agent.triggers import MESSAGE, Trigger, parse_trigger
+from ram.agent.triggers import MESSAGE, Trigger, trigger_class
 from ram.secrets import clean, clean_json
 from ram.store.dialects import Upsert
 from ram.store.tables import conversation, event
@@ -18,6 +19,38 @@ from ram.store.wakes import wake
 TITLE_LENGTH = 120
 EventKind = Literal["message", "command", "stop", "trigger", "change"]
 EventDecision = Literal["pending", "started", "merged", "answered", "command", "stopped", "refused"]
+
+
+class StoredPost(TypedDict, total=False):
+    """A Slack message, with the fields of `ram.slack.reading.messages.SlackMessage`."""
+
+    ts: str
+    user: str
+    text: str
+    thread_ts: str
+    bot_id: str
+    bot_name: str
+    files: Sequence[Json]
+    quotes: bool
+    edited: str
+
+
+class EventData(TypedDict, total=False):
+    """What an event needs besides its text. The keys are stored, so never rename one."""
+
+    # A message. A trigger may have a `post` too, beside the fields that `StoredEvent.trigger` reads.
+    post: StoredPost
+    bot_id: str
+    # A stop:
+    name: str  # This person gave the order.
+    owners: list[str]  # Only their work is stopped.
+    # A change, which is an edit or a deletion in Slack:
+    change: Json  # `ram.store.edits.load_change` reads it.
+    thread_is_gone: bool
+    withdraws: int  # This run's question was deleted.
+    answer_of: int  # This run's answer was deleted.
+    answered_steps: list[int]  # The message had answered these tool calls, and now says `answer`.
+    answer: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +74,12 @@ class Event:
     kind: EventKind = "trigger"
     ts: str = ""
     client_key: str | None = None
-    # A message has its "post", a stop has the person's "name", and a trigger has its own fields.
-    data: Json = field(default_factory=dict)
+    data: EventData = field(default_factory=EventData)
 
     @staticmethod
     def of(trigger: Trigger, key: str, user_id: str, question: str) -> "Event":
         """The event that starts a run with this trigger, and with the rights of `user_id`."""
-        return Event(key, user_id, question, data=trigger.model_dump(mode="json"))
+        return Event(key, user_id, question, data=cast(EventData, trigger.model_dump(mode="json")))
 
 
 _open = Upsert(conversation, lambda insert: insert.on_conflict_do_nothing().returning(conversation.c.id))
@@ -85,12 +117,21 @@ def submit(conn: Connection, thread: Thread | int, new: Event) -> int | None:
     return target
 
 
-def record(conn: Connection, new: Event, channel: str, decision: EventDecision, **columns: Any) -> bool:
+def record(
+    conn: Connection,
+    new: Event,
+    channel: str,
+    decision: EventDecision,
+    conversation_id: int | None = None,
+    run_id: int | None = None,
+    reason: str = "",
+) -> bool:
     """Store the event without waking anything. Returns False for a duplicate."""
     values = {"key": new.key, "client_key": new.client_key, "kind": new.kind, "user_id": new.user_id}
     content = {"ts": new.ts, "text": clean(new.text), "data": clean_json(new.data)}
-    outcome = {"channel": channel, "decision": decision, "received_at": time.time()}
-    return _add(conn, {**values, **content, **outcome, **columns}).first() is not None
+    outcome = {"channel": channel, "decision": decision, "reason": reason, "received_at": time.time()}
+    links = {"conversation_id": conversation_id, "run_id": run_id}
+    return _add(conn, {**values, **content, **outcome, **links}).first() is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,12 +147,12 @@ class StoredEvent:
     user_id: str
     text: str
     ts: str
-    data: Json
+    data: EventData
     reason: str
 
     @property
     def trigger(self) -> Trigger:
-        return parse_trigger(self.data) if self.kind == "trigger" else MESSAGE
+        return trigger_class(self.data).model_validate(self.data) if self.kind == "trigger" else MESSAGE
 
 
 _stored = select(*(event.c[name] for name in StoredEvent.__slots__))
@@ -164,7 +205,7 @@ def merged_into(conn: Connection, run_id: int) -> list[StoredEvent]:
     return _where(conn, event.c.run_id == run_id, event.c.decision == "merged")
 
 
-def revise(conn: Connection, event_id: int, text: str, data: Json) -> None:
+def revise(conn: Connection, event_id: int, text: str, data: EventData) -> None:
     conn.execute(_update, {"target": event_id, "text": clean(text), "data": clean_json(data)})
 
 

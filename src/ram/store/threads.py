@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, select
 
-from ram.agent.messages import Json
 from ram.store import asks, conversations
+from ram.store.inbox import StoredPost
 from ram.store.outbox import OutgoingData
 from ram.store.tables import conversation, event, outgoing
 
@@ -53,7 +53,7 @@ def joined_before(
     return conn.scalar(earlier) is not None, asks.open_in(conn, found.id)
 
 
-def posts_by(conn: Connection, conversation_id: int, user_id: str) -> list[Json]:
+def posts_by(conn: Connection, conversation_id: int, user_id: str) -> list[StoredPost]:
     """The Slack messages that this person wrote to Ram in the conversation."""
     theirs = event.c.conversation_id == conversation_id, event.c.user_id == user_id, event.c.kind == "message"
     return [data["post"] for data in conn.scalars(select(event.c.data).where(*theirs)) if "post" in data]

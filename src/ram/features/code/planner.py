@@ -4,6 +4,7 @@ from functools import cache
 
 from ram import sandbox
 from ram.agent.run import Run
+from ram.agent.triggers import JobTrigger
 from ram.features.code.jobs.submitter import LATEST, OFFER_TO_PUBLISH, JobSubmitter
 from ram.features.code.jobs.tools import code_tool
 from ram.features.code.projects.access import reads_own_channels
@@ -64,7 +65,7 @@ class CodePlanner:
         if plan.allows("code"):
             plan.tools += [self._code(plan.model), self._publish]
             plan.instructions.append(render("project_coding"))
-        elif run.place.source == "scheduler" and run.trigger.calls == OFFER_TO_PUBLISH:
+        elif isinstance(end := run.trigger, JobTrigger) and end.calls == OFFER_TO_PUBLISH and end.unattended:
             plan.tools.append(self._publish)  # The task's agent allowed the job; the channel's may not.
         else:
             return

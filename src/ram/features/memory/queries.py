@@ -21,9 +21,9 @@ from sqlalchemy import (
     select,
 )
 
-from ram.agent.messages import Json
 from ram.agent.run import ChannelKind
 from ram.store import search, state
+from ram.store.inbox import EventData
 from ram.store.records import records
 from ram.store.tables import Id, agent_run, conversation, event, key, metadata, words
 
@@ -73,7 +73,7 @@ class EarlierRun:
     question: str
     answer: str
     started_at: float
-    cause: Json | None  # This is the data of the event that started the run.
+    cause: EventData | None  # This is the data of the event that started the run.
     thread_ts: str | None
     holds_outside_text: bool
 

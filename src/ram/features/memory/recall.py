@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from ram.agent.excerpts import joined
-from ram.agent.messages import Excerpt, Json, Message
+from ram.agent.messages import Excerpt, Message
 from ram.agent.truncation import truncate_middle
 from ram.features.memory import queries
 from ram.features.memory.queries import Memory
@@ -13,6 +13,7 @@ from ram.keyword_search import MAX_QUERY, ranked, search_terms, stems, words
 from ram.secrets import clean
 from ram.store import state
 from ram.store.database import Connection
+from ram.store.inbox import StoredPost
 
 PROMPT_BYTES = 2400  # the most that memories add to one question
 FEW = 40  # with at most this many memories, the prompt gets all of them if they fit
@@ -62,7 +63,7 @@ def day(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).date().isoformat()
 
 
-def _quote(text: str, post: Json | None, part: Literal["text", "answer"]) -> Message:
+def _quote(text: str, post: StoredPost | None, part: Literal["text", "answer"]) -> Message:
     """Name the Slack message that started the run, if any, so that the text follows its edits."""
     text = clean(text)
     if not post:

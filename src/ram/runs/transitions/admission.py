@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from ram import clock
 from ram.agent.excerpts import DELETED
-from ram.agent.messages import Json
 from ram.runs.transitions import asking, lifecycle
 from ram.store import asks, conversations, inbox, jobs, runs
 from ram.store.asks import StoredAsk
@@ -28,8 +27,7 @@ def accept_message(conn: Connection, thread: inbox.Thread, new: inbox.Event, is_
         if asked := _answer_first(conn, replies, new, is_admin):
             new = replace(new, kind="message")
             if text_only:
-                columns = {"conversation_id": conversation.id, "run_id": asked.run_id}
-                inbox.record(conn, new, thread.channel, "answered", **columns)
+                inbox.record(conn, new, thread.channel, "answered", conversation.id, asked.run_id)
                 return None
         elif barred := [
             reason
@@ -73,7 +71,7 @@ def _answer_first(
     return None
 
 
-def add_attachments(conn: Connection, channel: str, text: str, post: Json) -> None:
+def add_attachments(conn: Connection, channel: str, text: str, post: inbox.StoredPost) -> None:
     """Give a stored message the files, or the forwarded message, that arrived after it."""
     if not (stored := inbox.slack_message(conn, channel, post["ts"])):
         return
@@ -112,7 +110,7 @@ def accept_stop(conn: Connection, conversation_id: int, order: inbox.Event, is_a
     owners |= jobs.latest_owner(conn, conversation_id)
     allowed = [order.user_id, ""]  # Any member may stop work that no member asked for.
     if is_admin or owners.intersection(allowed):
-        limit = {} if is_admin else {"owners": allowed}
+        limit: inbox.EventData = {} if is_admin else {"owners": allowed}
         inbox.submit(conn, conversation_id, replace(order, data=order.data | limit))
         return None
     return NOT_YOURS if refuse(conn, conversation.channel, order, NOT_YOURS) else None
@@ -144,7 +142,7 @@ def accept_retry(conn: Connection, failed: runs.StoredRun) -> str | None:
         again = replace(again, kind="message")
     elif last and last.id != failed.id:
         return "The thread has gone on since then. Ask me here for what you still need."
-    columns = {"conversation_id": failed.conversation_id, "reason": lifecycle.retry_reason(failed.id)}
-    if inbox.record(conn, again, failed.channel, "pending", **columns):
+    reason = lifecycle.retry_reason(failed.id)
+    if inbox.record(conn, again, failed.channel, "pending", failed.conversation_id, reason=reason):
         wake(conn, failed.conversation_id)
     return None

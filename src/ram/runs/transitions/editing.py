@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ram.agent.excerpts import DELETED, Change, revised, unusual_words, without_echoes, without_words
-from ram.agent.messages import Json, Message
+from ram.agent.messages import Message
 from ram.agent.results import reads_a_result
 from ram.runs.transitions import lifecycle
 from ram.secrets import clean
@@ -27,7 +27,7 @@ class Edit:
 
     change: Change
     question: str = ""  # This is the new text without Ram's name.
-    post: Json | None = None
+    post: inbox.StoredPost | None = None  # A deletion has none.
     thread_is_gone: bool = False  # Slack would show a reply to such a thread in the channel.
 
 
@@ -36,7 +36,7 @@ def record(conn: Connection, conversation_id: int, edit: Edit) -> None:
     if not (conversation := conversations.lock(conn, conversation_id)):
         return
     change = edit.change
-    data: Json = {"change": edits.dump_change(change)}
+    data: inbox.EventData = {"change": edits.dump_change(change)}
     if conversation.thread_ts == change.thread_ts:
         data |= _revise_events(conn, conversation, edit)
         if change.was_answer and (
@@ -130,9 +130,9 @@ def rewrite(conn: Connection, conversation_id: int, revisions: Sequence[Message]
             trace.replace_message(conn, conversation_id, new[seq])
 
 
-def _revise_events(conn: Connection, conversation: Conversation, edit: Edit) -> Json:
+def _revise_events(conn: Connection, conversation: Conversation, edit: Edit) -> inbox.EventData:
     """Update the events of the edited message. Returns what `_apply` needs besides the change itself."""
-    found: Json = {}
+    found: inbox.EventData = {}
     change, deleted = edit.change, edit.change.text is None
     text = DELETED if deleted else clean(edit.question)
     for event in inbox.messages_at(conn, conversation.id, change.ts):
@@ -140,7 +140,7 @@ def _revise_events(conn: Connection, conversation: Conversation, edit: Edit) -> 
             continue
         if not deleted and change.edited < event.data["post"].get("edited", ""):
             continue
-        post = event.data["post"] | {"text": DELETED, "files": []} if deleted else edit.post
+        post = edit.post or event.data["post"] | {"text": DELETED, "files": []}
         inbox.revise(conn, event.id, text, event.data | {"post": post})
         if conversation.title == event.text[: inbox.TITLE_LENGTH]:
             conversations.change(conn, conversation.id, title=text[: inbox.TITLE_LENGTH])
@@ -160,14 +160,14 @@ def _revise_events(conn: Connection, conversation: Conversation, edit: Edit) -> 
     return found
 
 
-def _apply(conn: Connection, conversation: Conversation, data: Json) -> None:
+def _apply(conn: Connection, conversation: Conversation, data: inbox.EventData) -> None:
     if run_id := data.get("withdraws"):
         _withdraw(conn, conversation, run_id)
     if data.get("thread_is_gone"):
         edits.drop_unsent(conn, conversation.id)
     texts: dict[int, str] = {}  # These are new texts, by `seq`, for messages that have no excerpt.
     if steps := data.get("answered_steps"):
-        texts = dict.fromkeys(edits.result_seqs(conn, steps), str(data["answer"]))
+        texts = dict.fromkeys(edits.result_seqs(conn, steps), data["answer"])
     if run_id := data.get("answer_of"):
         texts[edits.last_seq_of(conn, conversation.id, run_id)] = DELETED
     change, history = edits.load_change(data["change"]), trace.all_messages(conn, conversation.id)

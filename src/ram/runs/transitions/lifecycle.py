@@ -7,7 +7,6 @@ from typing import Literal
 
 from ram.agent.messages import Json, Message
 from ram.agent.run import Place, Run
-from ram.agent.triggers import ScheduleTrigger
 from ram.agent.truncation import block_quote
 from ram.runs.transitions import asking, outages
 from ram.secrets import clean
@@ -131,9 +130,9 @@ def finish(conn: Connection, conversation: Conversation, run_id: int, user_id: s
             run_id,
             **data,
         )
-    # A task's owner is probably not watching. The DM quotes the prompt, so that a reminder still arrives.
-    if failed and isinstance(inbox.cause_of(conn, run_id).trigger, ScheduleTrigger):
-        told = f"Your scheduled task failed.\n\n{block_quote(run.question, 1000)}\n\n{text}"
+    # The DM quotes the prompt, so that a reminder still arrives.
+    if failed and (heading := inbox.cause_of(conn, run_id).trigger.failure_dm):
+        told = f"{heading}\n\n{block_quote(run.question, 1000)}\n\n{text}"
         outbox.add(conn, conversation.id, "dm", told, user_id=user_id)
 
 

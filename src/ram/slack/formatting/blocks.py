@@ -12,19 +12,12 @@ from ram.slack.formatting.modals import dialog_button
 from ram.slack.formatting.pings import PERSON
 from ram.store.asks import Decision
 from ram.store.outbox import Outgoing
+from ram.wording import APPROVAL_LABELS
 
 LIVE = "live"  # the marker of a message that is not final
 PREFIX = "ram:"
 NOTIFICATION_CHARACTERS = 300
 BUTTON_CHARACTERS = 75
-DECISION_LABELS: dict[str, str] = {
-    Decision.APPROVE: "Approve",
-    Decision.APPROVE_FOR_THREAD: "Approve for this thread",
-    Decision.APPROVE_ALWAYS: "Always allow",
-    Decision.DENY: "Deny",
-    Decision.FORWARD: "Send to admins",
-    Decision.WITHDRAW: "Withdraw",
-}
 # An approval's buttons depend on where its card stands.
 ADMIN_BUTTONS = (Decision.APPROVE, Decision.APPROVE_FOR_THREAD, Decision.APPROVE_ALWAYS, Decision.DENY)
 THREAD_BUTTONS = (*ADMIN_BUTTONS, Decision.WITHDRAW)
@@ -123,7 +116,7 @@ def card(
 ) -> MessageDraft:
     """Build a question or an approval. It has buttons while it is open, and then shows the outcome."""
     data, text = message.data, intro + message.text
-    labels = DECISION_LABELS if data["type"] == "approval" else {}
+    labels, styles = (APPROVAL_LABELS, STYLES) if data["type"] == "approval" else ({}, {})
     extra: list[Json] = []
     pings = " ".join(f"<@{user_id}>" for user_id in notify)
     if data["detail"]:  # Slack does not parse rich text, so people see exactly what will run
@@ -145,7 +138,7 @@ def card(
         extra.append({"type": "section", "text": {"type": "mrkdwn", "text": pings, "verbatim": True}})
     if options:
         buttons = [
-            _button(labels.get(option, option), f"answer_{n}", f"{data['key']}:{n}", STYLES.get(option))
+            _button(labels.get(option, option), f"answer_{n}", f"{data['key']}:{n}", styles.get(option))
             for n, option in enumerate(options)
             if data["type"] == "question" or option in decisions
         ]

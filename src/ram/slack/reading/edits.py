@@ -143,7 +143,7 @@ class EditTracker:
         await self._reader.learn_names([post])
         text, untrusted = self._reader.words(post), bool(post.bot_id or post.quotes)
         change = Change(post.ts, post.root, text, post.edited, file_ids(post), untrusted)
-        return editing.Edit(change, self._reader.question(post), vars(post))
+        return editing.Edit(change, self._reader.question(post), post.stored)
 
 
 def _record_all(conn: Connection, conversation_ids: Sequence[int], found: Sequence[editing.Edit]) -> None:

@@ -1,13 +1,15 @@
 """Parses a Slack message into the text that a person sees, with blocks, tables, forwards and alerts."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
+from typing import cast
 
 from ram.agent.messages import Json
 from ram.slack.reading.block_text import blocks_text, link, shown_files
+from ram.store.inbox import StoredPost
 
 SPOKEN = (None, "file_share", "thread_broadcast", "bot_message", "me_message")  # the rest are notices
 MAX_CHARACTERS = 100_000
@@ -29,13 +31,17 @@ class SlackMessage:
     thread_ts: str = ""
     bot_id: str = ""
     bot_name: str = ""
-    files: tuple[Json, ...] = ()
+    files: Sequence[Json] = ()
     quotes: bool = False  # holds a forward or a preview, which its sender did not write
     edited: str = ""  # the `ts` of its latest edit; a preview or a new reply is not an edit
 
     @property
     def root(self) -> str:
         return self.thread_ts or self.ts
+
+    @property
+    def stored(self) -> StoredPost:
+        return cast(StoredPost, vars(self))
 
 
 def parse(message: Json) -> SlackMessage:

@@ -13,7 +13,6 @@ from zoneinfo import ZoneInfo
 from ram import clock
 from ram.agent.excerpts import joined
 from ram.agent.messages import Excerpt, Message
-from ram.agent.triggers import WatchTrigger
 from ram.agent.truncation import truncate_middle
 from ram.agent.window import MIN_CLIP
 from ram.runs.chat import CONTEXT_FROM, Reading
@@ -25,7 +24,6 @@ from ram.slack.reading.cache import MessageCache
 from ram.slack.reading.messages import UNNAMED, SlackMessage, plain
 
 EARLIER = "Earlier messages here, for context only:"
-WATCHED = "The watch fired on this message:"
 EARLIER_CHARACTERS = 2000  # of each earlier message of a channel; the last few get more
 NEARBY, NEARBY_CHARACTERS = 3, 20_000
 THREAD_SECONDS = 90
@@ -50,19 +48,12 @@ class ThreadReader:
         except SlackError:
             zone = ZoneInfo("UTC")
         today = f"(Today is {datetime.fromtimestamp(clock.now(), zone):%A %Y-%m-%d, %H:%M} in {zone.key}.)\n"
-        if isinstance(watch := event.trigger, WatchTrigger):
-            watched, read_until = await self._watched(SlackMessage(**watch.post), reading, zone)
-            return [
-                *watched,
-                Message("user", today + watch.prompt, pinned=not reading.read_until),
-            ], read_until
         if event.kind == "trigger":
-            untrusted = event.trigger.untrusted
-            first = not reading.read_until
-            trigger = Message(
-                "user", today + event.text, untrusted=untrusted, composed=untrusted, pinned=first
-            )
-            return [trigger], reading.read_until
+            trigger, first = event.trigger, not reading.read_until
+            text, untrusted = today + trigger.instruction(event.text), trigger.untrusted
+            earlier, read_until = await self._trigger_post(reading, zone)
+            asked = Message("user", text, untrusted=untrusted, composed=untrusted, pinned=first)
+            return [*earlier, asked], read_until
         thread_ts = reading.thread_ts or event.ts
         question = SlackMessage(**event.data["post"])
         if question.ts <= reading.read_until:  # all that came before it is in the history
@@ -95,13 +86,14 @@ class ThreadReader:
         """Return the message's text without the mention of Ram."""
         return plain(self.mention.sub("", post.text).strip(" \n:,：，"), self._team.name)
 
-    async def _watched(
-        self, post: SlackMessage, reading: Reading, zone: ZoneInfo
-    ) -> tuple[list[Message], str]:
-        """Return the message that fired a watch, within its thread if it has one, and the new `read_until`.
+    async def _trigger_post(self, reading: Reading, zone: ZoneInfo) -> tuple[list[Message], str]:
+        """Return the message that set off the trigger, if any, within its thread, and the new `read_until`.
 
-        All of it is untrusted, whoever wrote it, because the run has the rights of the watch's owner.
+        All of it is untrusted, whoever wrote it, because the run has the rights of the trigger's owner.
         """
+        if "post" not in reading.event.data:
+            return [], reading.read_until
+        post = SlackMessage(**reading.event.data["post"])
         others: list[SlackMessage] = []
         if post.thread_ts:
             with suppress(SlackError, TimeoutError):
@@ -112,7 +104,7 @@ class ThreadReader:
         posts = sorted([post, *others[-reading.policy.thread_messages :]], key=lambda each: each.ts)
         messages = [replace(each, untrusted=True) for each in await self._messages(posts, reading, zone)]
         at = posts.index(post)
-        marked = joined([WATCHED, messages[at]]) if others else messages[at]
+        marked = joined([reading.event.trigger.post_heading, messages[at]]) if others else messages[at]
         messages[at] = replace(marked, pinned=not reading.read_until)
         return messages, max(reading.read_until, posts[-1].ts)
 

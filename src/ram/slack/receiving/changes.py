@@ -60,7 +60,7 @@ class ChangeHandler:
         """Add files or a forward to a stored question whose first event did not have them."""
         slack = self._slack
         if await slack.db.read(inbox.slack_message, channel, post.ts):
-            await slack.db.write(admission.add_attachments, channel, slack.reader.question(post), vars(post))
+            await slack.db.write(admission.add_attachments, channel, slack.reader.question(post), post.stored)
             slack.late_attachments.added(channel, post.ts)
 
 

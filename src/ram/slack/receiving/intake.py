@@ -152,7 +152,7 @@ class Intake:
         text = self._slack.reader.question(post)
         client_key = raw.get("client_msg_id") and f"{channel}:{raw['client_msg_id']}"
         new = inbox.Event(
-            key, who.id, text, "message", post.ts, client_key, {"post": vars(post), "bot_id": bot}
+            key, who.id, text, "message", post.ts, client_key, {"post": post.stored, "bot_id": bot}
         )
         if not (bot or post.files):
             new = self._as_command(new, post, who.name)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from ram.agent.run import Run
-from ram.agent.triggers import AutomationTrigger, MessageTrigger, ScheduleTrigger, WatchTrigger
+from ram.agent.triggers import AutomationTrigger, MessageTrigger
 from ram.slack.client.api import CallRefused, SlackClient, SlackError
 from ram.slack.client.people import MAX_SECONDS, Account, People, by_name
 from ram.slack.formatting import pings
@@ -80,10 +80,8 @@ def _asked(conn: Connection, run_id: int) -> tuple[str, str, str | None, str, st
     posts = threads.posts_by(conn, conversation.id, cause.user_id)
     is_person = isinstance(cause.trigger, MessageTrigger) and not cause.data.get("bot_id")
     words = "\n".join(post["text"].partition(FORWARD)[0] for post in posts) if is_person else ""
-    # A model wrote a task's prompt, so only its tokens count: `for_later` has checked them.
-    tokens = cause.text if isinstance(cause.trigger, ScheduleTrigger) else words
-    if isinstance(trigger := cause.trigger, WatchTrigger):  # The event's text is the watched message.
-        tokens = trigger.prompt
+    # A model wrote an automation's prompt, so only its tokens count: `for_later` has checked them.
+    tokens = cause.trigger.instruction(cause.text) if isinstance(cause.trigger, AutomationTrigger) else words
     return cause.user_id, conversation.channel, conversation.thread_ts, tokens, words
 
 

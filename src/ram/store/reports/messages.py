@@ -8,12 +8,15 @@ from sqlalchemy import ColumnElement, Connection, Select, Text, case, cast, func
 
 from ram import wording
 from ram.agent.messages import Json
+from ram.agent.triggers import trigger_class
 from ram.store import blobs
 from ram.store.reports.reading import NotFound, Record
 from ram.store.tables import agent_run, ask, event, message, outgoing
 
 IS_HEARD = event.c.kind != "change"  # A "change" event only passes an edit on to the run.
 IS_MESSAGE = outgoing.c.kind.not_in(["progress", "ask_forwarded", "ask_closed"])  # These edit a message.
+_label = case(wording.APPROVAL_LABELS, value=ask.c.answer)
+ANSWER = func.coalesce(case((ask.c.kind == "approval", _label)), ask.c.answer, "")
 
 
 class Picture(BaseModel):
@@ -44,11 +47,14 @@ class Event(Record):
     def _names(cls, files: list[Json] | None) -> list[str]:
         return [str(file.get("name") or file.get("id")) for file in files or ()]
 
+    @field_validator("origin", mode="before")
+    @classmethod
+    def _origin(cls, trigger: Json | None) -> str:
+        return "" if trigger is None else trigger_class(trigger).origin
+
     @model_validator(mode="after")
     def _describe(self) -> Self:
-        source = self.key.partition(":")[0]
-        self.origin = wording.ORIGINS.get(source, source) if self.kind == "trigger" else ""
-        self.note = wording.event_note(self.decision, self.reason, is_retry=source == "retry")
+        self.note = wording.event_note(self.decision, self.reason, is_retry=self.key.startswith("retry:"))
         return self
 
 
@@ -70,7 +76,8 @@ class Delivery(Record):
 
 
 def select_events(where: ColumnElement[bool]) -> Select[Any]:
-    return Event.select(event, files=event.c.data["post", "files"]).where(where, IS_HEARD)
+    trigger = case((event.c.kind == "trigger", event.c.data))
+    return Event.select(event, origin=trigger, files=event.c.data["post", "files"]).where(where, IS_HEARD)
 
 
 def events(conn: Connection, where: ColumnElement[bool]) -> list[Event]:
@@ -103,7 +110,7 @@ def image(conn: Connection, sha: str) -> bytes:
 
 def deliveries(conn: Connection, where: ColumnElement[bool]) -> list[Delivery]:
     shown = (ask.c.run_id == outgoing.c.run_id) & (cast(ask.c.id, Text) == outgoing.c.data["key"].as_string())
-    asked = {name: func.coalesce(ask.c[name], "") for name in ("detail", "answer", "answered_by")}
+    asked = {name: func.coalesce(ask.c[name], "") for name in ("detail", "answered_by")} | {"answer": ANSWER}
     ended = case((ask.c.status.in_(["expired", "withdrawn"]), ask.c.status), else_="")
     query = Delivery.select(outgoing, ended=ended, **asked).select_from(outgoing.outerjoin(ask, shown))
     return Delivery.all(conn, query.where(where, IS_MESSAGE).order_by(outgoing.c.id))

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import orjson
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 from sqlalchemy import ColumnElement, Connection, Select, Table, case, exists, func, literal, select
 
+from ram import wording
 from ram.agent.messages import Json, Message
 from ram.agent.model import Attempt, Request
 from ram.store import blobs, trace
-from ram.store.reports.messages import Picture
+from ram.store.reports.messages import ANSWER, Picture
 from ram.store.reports.reading import NotFound, Record
 from ram.store.reports.runs import StepKind
 from ram.store.tables import agent_run, ask, llm_call, message, pause, tool_call
@@ -85,6 +86,13 @@ class Wait(Record):
     options: list[str]
     answer: str
     answered_by: str
+    is_approval: bool = Field(exclude=True)
+
+    @model_validator(mode="after")
+    def _label(self) -> Self:
+        if self.is_approval:
+            self.options = [wording.APPROVAL_LABELS.get(option, option) for option in self.options]
+        return self
 
 
 class Pause(Record):
@@ -133,7 +141,7 @@ def bodies(conn: Connection, run_id: int, kind: StepKind, step_id: int | None = 
         return read(ToolCall, tool_call, _with_message(query, tool_call, tool_call.c.result_seq))
     if kind == "pause":
         return read(Pause, pause, Pause.select(pause))
-    return read(Wait, ask, Wait.select(ask))
+    return read(Wait, ask, Wait.select(ask, answer=ANSWER, is_approval=ask.c.kind == "approval"))
 
 
 def _with_message(query: Select[Any], table: Table, seq: ColumnElement[int]) -> Select[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ram.agent.tools import ToolError
-from ram.agent.triggers import IssueTrigger, PlannedCall
+from ram.agent.triggers import DraftTrigger, PlannedCall
 from ram.features.code.following import queries as drafts
 from ram.features.code.following.queries import FollowedDraft
 from ram.features.code.following.routing import Decision, decide, is_request
@@ -104,7 +104,7 @@ class DraftFollower:
         failures = await feedback.explain(todo.failed) if todo.failed else ""
         evidence = text.page(text.section("Review comments", map(str, todo.posts)), failures)
         task = self._storage.host.prompts.render("code_round", pull=draft.number, feedback=evidence)
-        trigger = IssueTrigger(untrusted=True, calls=(PlannedCall(name="draft_round"),))
+        trigger = DraftTrigger(untrusted=True, calls=(PlannedCall(name="draft_round"),))
         key = f"draft:{draft.conversation_id}:{draft.url}:{draft.version}"
         changes = {"rounds": draft.rounds + 1, "head": head, "handled": [*draft.handled, *todo.handles]}
         causes = text.joined(todo.posts and "review comments", todo.failed and "failed checks", by=" and ")

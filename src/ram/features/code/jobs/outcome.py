@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from ram.agent.triggers import JobResult, JobTrigger, PlannedCall
+from ram.agent.triggers import AutomationTrigger, JobResult, JobTrigger, PlannedCall
 from ram.agent.truncation import truncate_middle
 from ram.features.code.forges.text import page
 from ram.features.code.jobs import queries as jobs
@@ -122,5 +122,6 @@ def _next_run(conn: Connection, job: Job, outcome: JobOutcome) -> JobTrigger | N
         return JobTrigger(untrusted=True, calls=(PlannedCall(name=then),), job=result)
     ready = job.kind == "code" and outcome.status == "done" and outcome.changed
     if ready and job.request["project"]["remote"] and not jobs.unfinished(conn, job.conversation_id):
-        return JobTrigger(untrusted=True, calls=OFFER_TO_PUBLISH, yields=True)
+        unattended = isinstance(inbox.cause_of(conn, job.run_id).trigger, AutomationTrigger)
+        return JobTrigger(untrusted=True, calls=OFFER_TO_PUBLISH, yields=True, unattended=unattended)
     return None
