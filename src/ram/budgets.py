@@ -1,8 +1,24 @@
 """The daily budgets, which cap the model calls of runs and of features alike."""
 
 from ram.config.core import Budget, Budgets
+from ram.i18n import N_, _
 from ram.store import spending
 from ram.store.database import Connection
+
+USED_UP = {
+    "person": N_(
+        "Your daily budget of {cap} is used up. It renews at midnight UTC,"
+        " or an admin can raise `budgets.person` in config.json."
+    ),
+    "channel": N_(
+        "This channel's daily budget of {cap} is used up. It renews at midnight UTC,"
+        " or an admin can raise `budgets.channel` in config.json."
+    ),
+    "workspace": N_(
+        "The workspace's daily budget of {cap} is used up. It renews at midnight UTC,"
+        " or an admin can raise `budgets.workspace` in config.json."
+    ),
+}
 
 
 def is_set(budget: Budget) -> bool:
@@ -11,22 +27,19 @@ def is_set(budget: Budget) -> bool:
 
 def over_budget(conn: Connection, budgets: Budgets, user_id: str, channel: str) -> str | None:
     """The message for the first cap that is reached, if one is."""
-    for name, whose, budget, scope in (
-        ("person", "Your", budgets.person, {"user_id": user_id}),
-        ("channel", "This channel's", budgets.channel, {"channel": channel}),
-        ("workspace", "The workspace's", budgets.workspace, {}),
+    for name, budget, scope in (
+        ("person", budgets.person, {"user_id": user_id}),
+        ("channel", budgets.channel, {"channel": channel}),
+        ("workspace", budgets.workspace, {}),
     ):
         if not is_set(budget):
             continue
         spent = spending.today(conn, **scope)
         if budget.tokens is not None and spent.tokens >= budget.tokens:
-            cap = f"{budget.tokens:,} tokens"
+            cap = _("{tokens:,} tokens", tokens=budget.tokens)
         elif budget.cost is not None and (spent.cost or 0) >= budget.cost:
             cap = f"${budget.cost:g}"
         else:
             continue
-        return (
-            f"{whose} daily budget of {cap} is used up. It renews at midnight UTC,"
-            f" or an admin can raise `budgets.{name}` in config.json."
-        )
+        return _(USED_UP[name], cap=cap)
     return None

@@ -5,7 +5,7 @@ The current language is a context variable, so it reaches every task and `db.wri
 
 import gettext
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -49,6 +49,11 @@ def english(text: object) -> str:
     """The English original of a text from `_`, or of an error that was raised with one."""
     text = str(text)
     return text.english if isinstance(text, Translated) else text
+
+
+def join(separator: str, texts: Sequence[object]) -> str:
+    """Join texts or errors, and keep the English original of the whole."""
+    return _translated(separator.join(map(str, texts)), separator.join(map(english, texts)))
 
 
 def current() -> str:
@@ -105,8 +110,11 @@ def catalogue(language: str) -> gettext.NullTranslations:
 def _filled(translation: str, original: str, values: dict[str, object]) -> str:
     if current() == ENGLISH:
         return original.format_map(values)
-    text = Translated(translation.format_map(values))
-    text.english = original.format_map(
-        {name: english(v) if isinstance(v, str | Exception) else v for name, v in values.items()}
-    )
+    originals = {name: english(v) if isinstance(v, str | Exception) else v for name, v in values.items()}
+    return _translated(translation.format_map(values), original.format_map(originals))
+
+
+def _translated(translation: str, original: str) -> str:
+    text = Translated(translation)
+    text.english = original
     return text

@@ -31,7 +31,7 @@ class Dialog:
     title: str  # Slack shows 24 characters.
     text: str = ""  # Markdown
     fields: Sequence[TextField | Checkboxes] = ()  # Without fields, the dialog can only be closed.
-    submit: str = "Submit"
+    submit: str = ""  # the button's label, if it is not "Submit"
     link: tuple[str, str] | None = None  # the label and the URL of a button under the text
 
 

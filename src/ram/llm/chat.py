@@ -9,6 +9,7 @@ from typing import Any
 from ram.agent.messages import Json, ToolCall
 from ram.agent.model import ErrorKind
 from ram.agent.tools import parse_arguments
+from ram.i18n import _
 from ram.llm import usage
 from ram.llm.errors import AttemptError, from_event
 from ram.llm.markup import MarkupFilter
@@ -68,7 +69,7 @@ class ChatReader(ReplyReader):
                 raise from_event(choice)
             for kind, pattern in FAILED_FINISHES.items():
                 if re.search(pattern, finish.lower()):
-                    self.failure = AttemptError(kind, f"it stopped with the reason {finish}")
+                    self.failure = AttemptError(kind, _("it stopped with the reason {finish}", finish=finish))
             self.finish = "length" if finish.lower() in ("model_length", "max_tokens") else finish
         text = ""
         for key, value in (choice.get("delta") or {}).items():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ram.agent.messages import Json, ToolCall
 from ram.agent.model import ErrorKind
+from ram.i18n import _
 from ram.llm.errors import AttemptError, from_event
 from ram.llm.markup import MarkupFilter
 from ram.llm.reader import ReplyReader, as_text
@@ -116,4 +117,4 @@ class MessagesReader(ReplyReader):
         self.finish = "length" if reason == "max_tokens" else reason
         if kind := FAILED_STOPS.get(reason):
             why = (ending.get("stop_details") or {}).get("explanation")
-            self.failure = AttemptError(kind, why or f"it stopped with the reason {reason}")
+            self.failure = AttemptError(kind, why or _("it stopped with the reason {reason}", reason=reason))

@@ -12,6 +12,7 @@ import orjson
 from ram.agent.messages import Json, Message
 from ram.agent.model import Attempt, ErrorKind, ModelError, Reply, Request, Usage, Watcher
 from ram.agent.window import text_tokens, tokens
+from ram.i18n import join
 from ram.llm import quirks, thinking, truncation
 from ram.llm.apis import READERS
 from ram.llm.catalog import ModelSpec
@@ -82,7 +83,9 @@ class LanguageModel:
         try:
             return await second._reply_with_retries(request, watcher)
         except ModelError as error:
-            raise ModelError(error.kind, f"{earlier}\n{error}", retry_after=error.retry_after) from None
+            raise ModelError(
+                error.kind, join("\n", [earlier, error]), retry_after=error.retry_after
+            ) from None
 
     async def _reply_with_retries(self, request: Request, watcher: Watcher) -> Reply:
         deadline = time.monotonic() + self.spec.config.call_seconds

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ram.agent.messages import Json, ToolCall
+from ram.i18n import _
 from ram.llm.errors import AttemptError, from_event
 from ram.llm.markup import MarkupFilter
 from ram.llm.reader import ReplyReader, as_text
@@ -99,7 +100,7 @@ class ResponsesReader(ReplyReader):
         if not complete:
             self.finish = "length"
             if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
-                self.failure = AttemptError("refused", "the reply was filtered")
+                self.failure = AttemptError("refused", _("the reply was filtered"))
             for item in self._items:
                 if item["type"] == "function_call":  # no call of an unfinished response may run
                     item["arguments"] = as_text(item.get("arguments")).rstrip("} \n") or "{"

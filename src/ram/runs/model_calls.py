@@ -10,6 +10,7 @@ import orjson
 
 from ram.agent.messages import Json
 from ram.agent.model import Attempt, Model, ModelError, Reply, Request, Usage
+from ram.i18n import english
 from ram.runs.chat import Progress
 from ram.runs.journal import Journal
 from ram.store import blobs, trace
@@ -81,7 +82,7 @@ class TracedCall:
     def failed(self, error: ModelError) -> None:
         self._cancel_announcement()
         self._end(
-            error.usage or Usage(), error_kind=error.kind, error=str(error), reply="".join(self.written)
+            error.usage or Usage(), error_kind=error.kind, error=english(error), reply="".join(self.written)
         )
         self._journal.flush()
         self.written.clear()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from ram.i18n import N_, _, english
 from ram.logs import log
 from ram.runs.chat import Undeliverable, View
 from ram.runs.writing import write_with_retries
@@ -13,7 +14,12 @@ from ram.store.conversations import Lease, LeaseLost
 from ram.store.database import Connection, Database
 from ram.store.outbox import Outgoing, Post
 
-WORTH_A_DM = {"answer": "answer", "file": "file", "ask": "question", "message": "message"}
+WORTH_A_DM = {
+    "answer": N_("I could not deliver the answer of run {id}. {reason}"),
+    "file": N_("I could not deliver the file of run {id}. {reason}"),
+    "ask": N_("I could not deliver the question of run {id}. {reason}"),
+    "message": N_("I could not deliver the message of run {id}. {reason}"),
+}
 
 
 class OutboxSender:
@@ -47,18 +53,18 @@ class OutboxSender:
             await self._view.retract(message)
             raise
         if error:
-            log.error("not delivered", run=message.run_id, kind=message.kind, reason=error)
+            log.error("not delivered", run=message.run_id, kind=message.kind, reason=english(error))
         else:
             log.info("delivered", run=message.run_id, kind=message.kind)
 
     def _record(self, conn: Connection, message: Outgoing, posts: list[Post], error: str) -> None:
-        outbox.close(conn, message.id, posts, error)
+        outbox.close(conn, message.id, posts, english(error))
         if not (error and message.run_id and message.kind in WORTH_A_DM):
             return
         cause = inbox.cause_of(conn, message.run_id)
         if user_id := cause.user_id:
-            text = f"I could not deliver the {WORTH_A_DM[message.kind]} of run {message.run_id}. {error}"
+            text = _(WORTH_A_DM[message.kind], id=message.run_id, reason=error)
             # The author of a message may read its answer. A task's owner may have left the channel.
             if message.kind == "answer" and cause.kind == "message":
-                text += f"\n\nHere it is:\n\n{message.text}"
+                text = "\n\n".join((text, _("Here it is:"), message.text))
             outbox.add(conn, self._lease.conversation_id, "dm", text, user_id=user_id)

@@ -8,6 +8,7 @@ from ram.agent.tools import Context, Result, Toolbox, ToolError, Waiting, parse_
 from ram.agent.truncation import one_line
 from ram.config import ConfigError
 from ram.host import Host, Plan, Refusal
+from ram.i18n import _
 from ram.logs import log
 from ram.runs.chat import Progress
 from ram.runs.journal import Journal
@@ -47,7 +48,9 @@ class ToolRunner:
         """The tools that were used or interrupted, for the answer's footer."""
         names = [step.name for step in self._steps.values()]
         used = (name if (n := names.count(name)) == 1 else f"{name} ×{n}" for name in dict.fromkeys(names))
-        unknown = (f"{step.name} was interrupted: outcome unknown" for step in self._interrupted())
+        unknown = (
+            _("{name} was interrupted: outcome unknown", name=step.name) for step in self._interrupted()
+        )
         return [", ".join(used), *unknown] if names else []
 
     async def hold(self) -> None:
@@ -115,7 +118,7 @@ class ToolRunner:
 
     async def _approve_repeat(self, call: ToolCall, ctx: Context) -> Result | None:
         """Returns None if the asker approves, and otherwise the call's result."""
-        title = "This step was cut short before, so it may have happened already. Run it again?"
+        title = _("This step was cut short before, so it may have happened already. Run it again?")
         try:
             await ctx.approve(title, f"{call.name} {call.arguments}", by="asker")
         except ToolError as error:

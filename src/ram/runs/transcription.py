@@ -9,6 +9,7 @@ from ram.agent.model import ModelError, Transcriber, Usage
 from ram.agent.run import Place
 from ram.budgets import over_budget
 from ram.host import Host
+from ram.i18n import english
 from ram.runs.journal import Journal
 from ram.store import blobs, trace
 from ram.store.database import Connection
@@ -19,7 +20,7 @@ async def transcribe(
 ) -> str:
     """Raises ModelError."""
     if reason := await host.db.read(over_budget, host.config.get().budgets, place.user, place.channel):
-        raise ModelError("money", f"it was not transcribed. {reason}")
+        raise ModelError("money", f"it was not transcribed. {english(reason)}")
     started_at = time.time()
 
     def record(conn: Connection, /, usage: Usage, **outcome: Any) -> None:

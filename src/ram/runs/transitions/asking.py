@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from ram import clock
+from ram.i18n import N_, _
 from ram.secrets import clean, clean_json
 from ram.store import asks, inbox, outbox, runs, trace
 from ram.store.asks import Ask, AskStatus, Decision, StoredAsk
@@ -13,17 +14,17 @@ from ram.store.wakes import wake
 
 CLOCK_MARGIN = 10  # Slack's clock and this machine's may differ by this many seconds.
 QUEUED = "waiting for the answer to an earlier question"
-QUEUED_NOTICE = (
+QUEUED_NOTICE = N_(
     "I am waiting for a decision above, and will read this after it. Say `withdraw` or `stop` to drop it."
 )
-ASKER_OR_ADMIN = "Only the person who asked, or an admin, can answer this."
+ASKER_OR_ADMIN = N_("Only the person who asked, or an admin, can answer this.")
 TYPED_DECISIONS = {
     **dict.fromkeys(("approve", "批准", "同意"), Decision.APPROVE),
-    "approve for this thread": Decision.APPROVE_FOR_THREAD,
+    **dict.fromkeys(("approve for this thread", "本消息列内都批准"), Decision.APPROVE_FOR_THREAD),
     **dict.fromkeys(("always allow", "始终允许"), Decision.APPROVE_ALWAYS),
     **dict.fromkeys(("deny", "拒绝"), Decision.DENY),
     **dict.fromkeys(("withdraw", "cancel", "撤回", "取消"), Decision.WITHDRAW),
-    **dict.fromkeys(("send", "send to admins", "发送"), Decision.FORWARD),
+    **dict.fromkeys(("send", "send to admins", "发送", "发给管理员"), Decision.FORWARD),
 }
 
 
@@ -61,16 +62,19 @@ def _decides(old: StoredAsk, new: Ask, run_id: int, step_id: int) -> bool:
 def refusal(conn: Connection, ask: StoredAsk, reply: str, user_id: str, is_admin: bool) -> str | None:
     """Why this person may not give this reply, or None if they may."""
     if ask.asker_only:
-        return None if ask.asker == user_id else "Only the person who asked can answer this."
+        return None if ask.asker == user_id else _("Only the person who asked can answer this.")
     if ask.asker:
-        return None if is_admin or ask.asker == user_id else ASKER_OR_ADMIN
+        return None if is_admin or ask.asker == user_id else _(ASKER_OR_ADMIN)
     is_own = runs.get(conn, ask.run_id).user_id == user_id
     if ask.kind == "approval" and reply == Decision.FORWARD:
-        return None if is_own else "Only the person who asked can send this to the admins."
+        return None if is_own else _("Only the person who asked can send this to the admins.")
     if ask.kind == "approval" and reply == Decision.WITHDRAW:
-        return None if is_own or is_admin else "Only the person who asked, or an admin, can withdraw this."
-    hint = " Say `withdraw` to take the request back." * is_own
-    return None if is_admin else f"Only an admin can answer this.{hint}"
+        return None if is_own or is_admin else _("Only the person who asked, or an admin, can withdraw this.")
+    if is_admin:
+        return None
+    if is_own:
+        return _("Only an admin can answer this. Say `withdraw` to take the request back.")
+    return _("Only an admin can answer this.")
 
 
 def may_reply_with(ask: StoredAsk, user_id: str, reply: str) -> bool:
@@ -128,7 +132,7 @@ def review(conn: Connection, run: StoredRun, queued: Sequence[inbox.StoredEvent]
     if expiries and untold:
         for event in untold:
             inbox.decide(conn, event.id, "pending", reason=QUEUED)
-        outbox.add(conn, run.conversation_id, "notice", QUEUED_NOTICE)
+        outbox.add(conn, run.conversation_id, "notice", _(QUEUED_NOTICE))
     return min(expiries, default=None)
 
 

@@ -7,6 +7,7 @@ import re
 from ram import clock
 from ram.agent.model import ModelError
 from ram.agent.triggers import AutomationTrigger
+from ram.i18n import _
 from ram.store import inbox, outbox, runs
 from ram.store.conversations import Conversation
 from ram.store.database import Connection
@@ -30,12 +31,13 @@ def postpone(
     runs.change(conn, run_id, status="waiting", outage_since=since, retry_at=retry_at)
     if not began and _is_awaited(conn, conversation, run_id):
         # Remove the advice at the end of each line, because it is meant for a run that has failed.
-        cause = re.sub(r"\)\. [^)\n]*$", ").", str(error), flags=re.MULTILINE)
-        text = (
-            f"I am waiting for the model, and will keep trying for up to {math.ceil(patience / 60)} min."
-            f" There is no need to ask again.\n\n{cause}"
+        cause = re.sub(r"(\)\.(?= )|）。)[^)）\n]*$", r"\1", str(error), flags=re.MULTILINE)
+        text = _(
+            "I am waiting for the model, and will keep trying for up to {minutes} min."
+            " There is no need to ask again.",
+            minutes=math.ceil(patience / 60),
         )
-        outbox.add(conn, conversation.id, "progress", text, key=_key(run_id), done=False)
+        outbox.add(conn, conversation.id, "progress", f"{text}\n\n{cause}", key=_key(run_id), done=False)
     return True
 
 
@@ -43,7 +45,9 @@ def end(conn: Connection, conversation: Conversation, run_id: int) -> None:
     """Clear the wait of a run that has one, and take the Stop button off its notice."""
     runs.change(conn, run_id, outage_since=None, retry_at=None)
     if _is_awaited(conn, conversation, run_id):
-        outbox.show_progress(conn, conversation.id, _key(run_id), "I had to wait for the model.", done=True)
+        outbox.show_progress(
+            conn, conversation.id, _key(run_id), _("I had to wait for the model."), done=True
+        )
 
 
 def _is_awaited(conn: Connection, conversation: Conversation, run_id: int) -> bool:

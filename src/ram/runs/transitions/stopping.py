@@ -1,6 +1,7 @@
 """Stopping work: on a person's order, or because the database was restored from a backup."""
 
 from ram.agent.truncation import block_quote
+from ram.i18n import N_, _, set_language
 from ram.runs.transitions import lifecycle
 from ram.store import conversations, inbox, jobs, outbox, runs
 from ram.store.conversations import Conversation
@@ -9,7 +10,7 @@ from ram.store.wakes import wake
 from ram.wording import RESTORE_NOTICE, RESTORE_REASON
 
 STOPPED_EARLY = "stopped before its run began"
-DROPPED = "Stopped, so these messages got no answer. Send again what is still needed."
+DROPPED = N_("Stopped, so these messages got no answer. Send again what is still needed.")
 QUOTE_LENGTH = 200
 
 
@@ -37,11 +38,11 @@ def stop(
         inbox.decide(conn, order.id, "command")
         if not (stopped_jobs or earlier):  # A job reports its own end.
             outbox.add(
-                conn, conversation.id, "notice", "Nothing is running in this thread.", reply_to=order.id
+                conn, conversation.id, "notice", _("Nothing is running in this thread."), reply_to=order.id
             )
     if earlier:
-        quotes = (block_quote(event.text or "(files)", QUOTE_LENGTH) for event in earlier)
-        outbox.add(conn, conversation.id, "notice", "\n\n".join((DROPPED, *quotes)), reply_to=order.id)
+        quotes = (block_quote(event.text or _("(files)"), QUOTE_LENGTH) for event in earlier)
+        outbox.add(conn, conversation.id, "notice", "\n\n".join((_(DROPPED), *quotes)), reply_to=order.id)
 
 
 def stop_missed_message(
@@ -58,7 +59,7 @@ def stop_missed_message(
     if idle and (
         not in_thread or inbox.record(conn, order, thread.channel, "command", conversation_id=target)
     ):
-        outbox.say(conn, target, "Stopped.")
+        outbox.say(conn, target, _("Stopped."))
 
 
 def stoppable(conn: Connection, user_id: str, channel: str) -> set[int]:
@@ -70,16 +71,17 @@ def stoppable(conn: Connection, user_id: str, channel: str) -> set[int]:
 def stop_all_after_restore(conn: Connection) -> None:
     """Drop all open work. It may have been finished since the backup, and must not be done twice."""
     for conversation_id in conversations.with_open_work(conn):
+        set_language(conversations.language_of(conn, conversation_id))
         events = inbox.pending(conn, conversation_id)
         for event in events:
             inbox.decide(conn, event.id, "stopped", reason=RESTORE_REASON)
         if run := runs.unfinished(conn, conversation_id):
             conversation = conversations.get(conn, conversation_id)
             lifecycle.finish(
-                conn, conversation, run.id, run.user_id, lifecycle.Ending("stopped", RESTORE_NOTICE)
+                conn, conversation, run.id, run.user_id, lifecycle.Ending("stopped", _(RESTORE_NOTICE))
             )
         elif events:
-            outbox.add(conn, conversation_id, "notice", RESTORE_NOTICE)
+            outbox.add(conn, conversation_id, "notice", _(RESTORE_NOTICE))
         wake(conn, conversation_id)
     # This looks like a crash, so the next worker searches Slack for each pending message before posting it.
     for conversation_id in conversations.with_open_work(conn):

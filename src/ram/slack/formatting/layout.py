@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ram.agent.dialogs import OpenDialog
+from ram.i18n import _
 from ram.slack.formatting import blocks, markdown, pings
 from ram.slack.formatting.blocks import MessageDraft
 from ram.slack.formatting.modals import dialog_button
@@ -30,7 +31,7 @@ def lay_out(
     message: Outgoing, people: Mapping[str, str] | None = None
 ) -> tuple[MessageDraft, list[MessageDraft | FileUpload]]:
     """Return the first post, and what follows it. The last post has the footer and the buttons."""
-    text = message.text.strip() or "(no text)"
+    text = message.text.strip() or _("(no text)")
     # A person who stops a run wants no more posts, so an unfinished run's text gets only one post.
     parts, is_cut = first_parts(text, 1 if message.kind == "failure" else markdown.MAX_POSTS, people)
     drafts = [
@@ -38,7 +39,10 @@ def lay_out(
         for n, part in enumerate(parts)
     ]
     files = [FileUpload(f"answer-{message.marker[:6]}.md", text.encode())] if is_cut else []
-    footer = [*(f"The whole text follows as {file.name}" for file in files), blocks.footer(message)]
+    footer = [
+        *(_("The whole text follows as {name}", name=file.name) for file in files),
+        blocks.footer(message),
+    ]
     buttons = [blocks.thumbs(message.run_id)] if message.kind == "answer" and message.run_id else []
     if message.data.get("retry"):
         buttons.append(blocks.retry_button(message))

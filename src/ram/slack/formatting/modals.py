@@ -3,6 +3,7 @@
 from ram.agent.dialogs import Checkboxes, Dialog, OpenDialog, TextField, Values
 from ram.agent.messages import Json
 from ram.agent.truncation import truncate
+from ram.i18n import _
 from ram.secrets import clean
 from ram.slack.formatting.markdown import defuse
 
@@ -28,8 +29,10 @@ def modal(dialog: Dialog, metadata: str = "") -> Json:
     for field in dialog.fields:
         blocks += [_text_input(field)] if isinstance(field, TextField) else _checkbox_inputs(field)
     view: Json = {"type": "modal", "callback_id": "dialog", "private_metadata": metadata, "blocks": blocks}
-    view |= {"title": _plain(dialog.title, TITLE_CHARACTERS), "close": _plain("Close")}
-    return view | {"submit": _plain(dialog.submit, TITLE_CHARACTERS)} if dialog.fields else view
+    view |= {"title": _plain(dialog.title, TITLE_CHARACTERS), "close": _plain(_("Close"))}
+    return (
+        view | {"submit": _plain(dialog.submit or _("Submit"), TITLE_CHARACTERS)} if dialog.fields else view
+    )
 
 
 def values_of(view: Json) -> Values:
@@ -58,7 +61,7 @@ def _checkbox_inputs(field: Checkboxes) -> list[Json]:
         element: Json = {"type": "checkboxes", "action_id": field.name, "options": group}
         if checked := [option for option in group if option["value"] in field.checked]:
             element["initial_options"] = checked
-        label = f"{field.label} (continued)" if index else field.label
+        label = _("{label} (continued)", label=field.label) if index else field.label
         blocks.append(_input(f"{field.name}.{index}", label, element, optional=True))
     return blocks
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ram import disk
 from ram.agent.messages import Image, Json
 from ram.documents import Unreadable
 from ram.file_store import ORIGINAL, FileStore, TooManyFiles
+from ram.i18n import _
 from ram.logs import log
 from ram.runs.chat import Reading
 from ram.slack.client import files
@@ -112,7 +112,11 @@ class Attachments:
         """The model might not pass this on, and only an admin can mend it."""
         if reasons := [_reason(each) for each in attachments if isinstance(each.problem, OSError)]:
             log.warning("an attachment was not stored", reason=reasons[0])
-            notice = f"I could not save what you attached: {reasons[0]}. {disk.ADVICE}"
+            notice = _(
+                "I could not save what you attached: {reason}. An admin should free some space, or set"
+                " `retention_days`.",
+                reason=reasons[0],
+            )
             await self._db.write(outbox.say, reading.place.conversation_id, notice)
 
 

@@ -8,6 +8,7 @@ from ram.agent.dialogs import Dialog, OpenDialog
 from ram.agent.messages import Json
 from ram.agent.run import Place
 from ram.host import Host, Refusal
+from ram.i18n import N_, _, current, set_language
 from ram.logs import log
 from ram.runs.commands import explain_failure
 from ram.secrets import clean
@@ -17,8 +18,8 @@ from ram.slack.workspace import Workspace
 from ram.store import conversations, state
 
 ACK_SECONDS = 2  # Slack waits three seconds for the acknowledgement.
-WAITING = Dialog("Ram", "One moment…")
-NOT_OPENED = "Slack did not open the dialog. Try again."
+TITLE = "Ram"
+NOT_OPENED = N_("Slack did not open the dialog. Try again.")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,12 @@ class Origin:
     key: str
     channel: str
     thread_ts: str
-    title: str = WAITING.title
+    language: str = ""
+    title: str = TITLE
+
+
+def _waiting() -> Json:
+    return modal(Dialog(TITLE, _("One moment…")))
 
 
 class Dialogs:
@@ -42,14 +48,12 @@ class Dialogs:
         """Open a dialog for a click or a slash command. Return the reason if it did not open."""
         # The trigger expires in three seconds, so a placeholder opens first.
         try:
-            opened = await self._slack.api.call(
-                "views.open", trigger_id=body["trigger_id"], view=modal(WAITING)
-            )
+            opened = await self._slack.api.call("views.open", trigger_id=body["trigger_id"], view=_waiting())
         except SlackError as error:
             log.warning("Slack did not open a dialog", reason=error.code)
-            return NOT_OPENED
+            return _(NOT_OPENED)
         thread_ts = (body.get("message") or {}).get("thread_ts", "")
-        origin = Origin(request.name, request.key, channel, thread_ts)
+        origin = Origin(request.name, request.key, channel, thread_ts, current())
         self._keep(asyncio.create_task(self._fill(opened["view"]["id"], user_id, origin)))
         return None
 
@@ -57,12 +61,13 @@ class Dialogs:
         """Take a submission, and return what the acknowledgement must say."""
         view = body["view"]
         origin = Origin(**json.loads(view["private_metadata"]))
+        set_language(origin.language)
         work = asyncio.create_task(self._take(body["user"]["id"], origin, view))
         await asyncio.wait([work], timeout=ACK_SECONDS)
         text, refused = work.result() if work.done() else (None, False)
         if not isinstance(text, str):
             self._keep(asyncio.create_task(self._show_late(view["id"], body["user"]["id"], origin, work)))
-            return {"response_action": "update", "view": modal(WAITING)}
+            return {"response_action": "update", "view": _waiting()}
         if refused:  # The dialog stays open with what the person typed.
             first_field = next(iter(view["state"]["values"]))
             return {"response_action": "errors", "errors": {first_field: clean(text)}}
@@ -88,11 +93,11 @@ class Dialogs:
         self, view_id: str, user_id: str, origin: Origin, work: asyncio.Task[tuple[str | OpenDialog, bool]]
     ) -> None:
         await asyncio.sleep(1)  # An update that overtook the acknowledgement would be overwritten by it.
-        reply, _ = await work
+        reply, _refused = await work
         if isinstance(reply, OpenDialog):
             await self._fill(view_id, user_id, replace(origin, name=reply.name, key=reply.key))
         else:
-            await self._update(view_id, modal(Dialog(origin.title, reply or "Done.")))
+            await self._update(view_id, modal(Dialog(origin.title, reply or _("Done."))))
 
     async def _place(self, user_id: str, origin: Origin) -> Place:
         db, team, channel = self._host.db, self._slack.team, origin.channel

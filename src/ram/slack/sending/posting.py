@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import orjson
 
 from ram.agent.messages import Json
+from ram.i18n import _
 from ram.logs import log
 from ram.slack.client import files
 from ram.slack.client.api import TOKEN_CODES, CallRefused, OutcomeUnknown, SlackClient, SlackError, backoff
@@ -177,7 +178,7 @@ class ThreadPoster:
 
         The message is marked as unfinished, so that its partial text never looks like an answer.
         """
-        end: Json = {"blocks": MessageDraft(LIVE, "", "Working…").tail, "session_status": session_status}
+        end: Json = {"blocks": MessageDraft(LIVE, "", _("Working…")).tail, "session_status": session_status}
         try:
             await self.api.persistently("chat.stopStream", tries=3, channel=self.channel, ts=ts, **end)
         except SlackError as error:

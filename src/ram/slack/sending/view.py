@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ram.agent.messages import Json
+from ram.i18n import N_, _, join
 from ram.runs.chat import Undeliverable
 from ram.slack.client.api import CallRefused, SlackError
 from ram.slack.formatting import blocks, markdown
@@ -25,13 +26,13 @@ from ram.store.outbox import Outgoing, Post
 TOO_MUCH = {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"}
 SMALL_BYTES = 2800
 SPARE_POSTS = 3  # A watch posts only while so many posts are left in its channel's limit.
-STOPPED = "Stopped. The rest of this message was not sent."
+STOPPED = N_("Stopped. The rest of this message was not sent.")
 MAX_ADMINS = 10  # at most this many admins are pinged or get a DM about a request
 FIXES = {
-    "not_in_channel": "Invite Ram to the channel.",
-    "channel_not_found": "Invite Ram to the channel.",
-    "is_archived": "The channel is archived.",
-    "missing_scope": "`ram doctor` names the scope that the app lacks.",
+    "not_in_channel": N_("Invite Ram to the channel."),
+    "channel_not_found": N_("Invite Ram to the channel."),
+    "is_archived": N_("The channel is archived."),
+    "missing_scope": N_("`ram doctor` names the scope that the app lacks."),
 }
 
 
@@ -100,9 +101,9 @@ class ThreadView:
                     return await self._send_for_asker(message)
             return await self._text(message)
         except SlackError as error:
-            raise Undeliverable(
-                f"Slack answered `{error.code}`. {FIXES.get(error.code, '')}".strip()
-            ) from None
+            answer = _("Slack answered `{code}`.", code=error.code)
+            fix = FIXES.get(error.code)
+            raise Undeliverable(join(" ", [answer, _(fix)]) if fix else answer) from None
 
     async def wait_for_spare_post(self) -> None:
         limit = self._slack.api.limit("chat.postMessage", self._poster.channel)
@@ -112,7 +113,7 @@ class ThreadView:
     def stop_sending(self) -> bool:
         if not self._unsent:
             return False
-        self._unsent = [MessageDraft(f"{self._unsent_marker}.stopped", STOPPED)]
+        self._unsent = [MessageDraft(f"{self._unsent_marker}.stopped", _(STOPPED))]
         return True
 
     async def clear_progress(self) -> None:
@@ -194,16 +195,16 @@ class ThreadView:
         if Decision.FORWARD in message.data["options"]:  # Nothing leaves a private place unasked.
             return [await self._post(blocks.card(message, decisions=blocks.CONSENT_BUTTONS), message)]
         placed = await self._post(blocks.card(message), message)
-        intro = "A request from a thread that no admin is in."
+        intro = _("A request from a thread that no admin is in.")
         return [placed, *await self._copy_to(admins, message, intro)]
 
     async def _forward_ask(self, message: Outgoing) -> list[Post]:
         """The asker agrees that admins outside this private place see the request."""
         self._resting_status = "suspended"
-        _, admins = await self._admins()
+        _present, admins = await self._admins()
         name = self._slack.team.name(message.data["answered_by"])
         copies = await self._copy_to(
-            admins, message, f"{name} sent this request from a private conversation."
+            admins, message, _("{name} sent this request from a private conversation.", name=name)
         )
         for card in await self._cards(message, "ask"):
             await self._edit(card, blocks.card(message))
@@ -269,7 +270,7 @@ class ThreadView:
     async def _tell(self, message: Outgoing) -> list[Post]:
         """Send a DM about this thread."""
         parts, is_cut = first_parts(message.text, markdown.MAX_POSTS)
-        parts[-1] += "\n\nThe rest is too long for a DM." * is_cut + f"\n\n{self._link()}"
+        parts[-1] = "\n\n".join((parts[-1], *[_("The rest is too long for a DM.")] * is_cut, self._link()))
         markers = [message.marker, *(f"{message.marker}.{n}" for n in range(1, len(parts)))]
         return [
             await self._dm(message.data["user_id"], draft, message)
@@ -280,9 +281,10 @@ class ThreadView:
         """Post the text that the asker approved in another channel or a DM, under the asker's name."""
         data, posts = message.data, []
         people = await self._slack.mentions.allowed(message.run_id, message.text)
-        parts, _ = first_parts(message.text, len(message.text), people)
-        parts[0] = f"<@{data['asker']}> asked me to send this:\n\n{parts[0]}"
-        footer = markdown.defuse(f"Sent by Ram for {(await self._slack.team.person(data['asker'])).name}")
+        parts, _is_cut = first_parts(message.text, len(message.text), people)
+        parts[0] = _("{person} asked me to send this:", person=f"<@{data['asker']}>") + f"\n\n{parts[0]}"
+        asker = await self._slack.team.person(data["asker"])
+        footer = markdown.defuse(_("Sent by Ram for {name}", name=asker.name))
         channel = data.get("channel") or await self._open_dm(data["user_id"])
         for n, part in enumerate(parts):
             draft = MessageDraft(f"{message.marker}.{n}", part, footer)
@@ -328,4 +330,5 @@ class ThreadView:
 
     def _link(self) -> str:
         message = f"/p{self.thread_ts.replace('.', '')}" if self.thread_ts else ""
-        return f"[Open it]({self._slack.url.rstrip('/')}/archives/{self._poster.channel}{message})"
+        url = f"{self._slack.url.rstrip('/')}/archives/{self._poster.channel}{message}"
+        return _("[Open it]({url})", url=url)

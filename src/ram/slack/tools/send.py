@@ -6,6 +6,7 @@ import re
 
 from ram.agent.messages import Json
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
+from ram.i18n import _
 from ram.slack.client.api import CallRefused, SlackError
 from ram.slack.client.people import Account, People, by_name
 from ram.slack.sending.services import SlackServices
@@ -55,13 +56,14 @@ class SendTool:
             raise ToolError("Nothing was sent. Only a full member of the workspace can have a message sent.")
         is_channel = to.startswith(("#", "<#")) or CHANNEL_ID.fullmatch(to)
         if not is_channel and (person := await self._person(to)):
-            address, shown = outbox.OutgoingData(user_id=person.id), f"{person.name} (`{person.id}`), as a DM"
+            address = outbox.OutgoingData(user_id=person.id)
+            title = _("Send this to {name} (`{id}`), as a DM?", name=person.name, id=person.id)
         else:
             channel = await self._sources.find(to, ctx.run)
             if not (channel and await self._may_post(asker, channel)):
                 raise ToolError(NO_CHANNEL)
-            address, shown = outbox.OutgoingData(channel=channel["id"]), await self._label(ctx, channel)
-        await ctx.approve(f"Send this to {shown}?", text, by="asker_only")
+            address, title = outbox.OutgoingData(channel=channel["id"]), await self._title(ctx, channel)
+        await ctx.approve(title, text, by="asker_only")
         return address | {"asker": user_id}
 
     async def _person(self, to: str) -> Account | None:
@@ -91,15 +93,17 @@ class SendTool:
             return by_role or asker.id in (limit.get("user") or ())
         return True
 
-    async def _label(self, ctx: Context, channel: Json) -> str:
+    async def _title(self, ctx: Context, channel: Json) -> str:
         """Name the channel on the card. Slack shows a token's name only to those who may know it."""
         access = self._sources.access
         may_name = await access.allows(await access.readers(ctx.run), channel)
-        shared = ", which people of another organisation read" if channel.get("is_ext_shared") else ""
-        return (f"#{channel['name']}" if may_name else f"<#{channel['id']}>") + shared
+        name = f"#{channel['name']}" if may_name else f"<#{channel['id']}>"
+        if channel.get("is_ext_shared"):
+            return _("Send this to {channel}, which people of another organisation read?", channel=name)
+        return _("Send this to {channel}?", channel=name)
 
     async def _outcome(self, ctx: Context) -> Result:
-        for _ in range(int(WAIT_SECONDS / POLL_SECONDS)):
+        for _poll in range(int(WAIT_SECONDS / POLL_SECONDS)):
             sent = await self._slack.db.read(outbox.sent_by_step, ctx.run.place.conversation_id, ctx.step_id)
             if not sent or sent.status == "failed":
                 raise ToolError(f"The message was not delivered. {sent.error if sent else ''}")
