@@ -11,7 +11,7 @@ from ram.agent.messages import Json, Message
 from ram.secrets import clean_json
 from ram.store import sources, trace
 from ram.store.inbox import StoredPost
-from ram.store.tables import conversation, event, message, outgoing, tool_call
+from ram.store.tables import conversation, event, message, outgoing, replay, tool_call
 
 CLOCK_MARGIN = 86400  # This machine's clock may be this many seconds behind Slack's.
 
@@ -65,6 +65,13 @@ def erase_answer(conn: Connection, conversation_id: int, channel: str, ts: str) 
             conn.execute(update(outgoing).where(outgoing.c.id == answer.id).values(text=DELETED))
             return answer.run_id
     return None
+
+
+def erase_replays(conn: Connection, conversation_id: int, seq: int) -> None:
+    """Take the runs that read this message out of their evaluations, as a replay may repeat its old text."""
+    later = select(message.c.run_id).where(message.c.conversation_id == conversation_id, message.c.seq >= seq)
+    erased = update(replay).values(status="removed", outcome={}, verdict="", verdict_reason="")
+    conn.execute(erased.values(reason="a message was edited or deleted").where(replay.c.run_id.in_(later)))
 
 
 def drop_unsent(conn: Connection, conversation_id: int, run_id: int | None = None) -> bool:

@@ -40,12 +40,19 @@ def exclusively(url: str) -> Iterator[None]:
         yield
         return
     path = Path(make_url(url).database or "").resolve()
-    with path.with_name(f"{path.name}.lock").open("a") as lock:
+    fix = "Stop it first. For several at once, use Postgres (RAM_DATABASE_URL)."
+    with locked(path.with_name(f"{path.name}.lock"), f"Another Ram is already using {path}. {fix}"):
+        yield
+
+
+@contextlib.contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock on this file, or raise ConfigError if another process does."""
+    with path.open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            fix = "Stop it first. For several at once, use Postgres (RAM_DATABASE_URL)."
-            raise ConfigError(f"Another Ram is already using {path}. {fix}") from None
+            raise ConfigError(refusal) from None
         yield
 
 

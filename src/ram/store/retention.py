@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Text, cast, delete, exists, se
 from ram.store import blobs, search, state
 from ram.store.jobs import OPEN, code_job
 from ram.store.reports import totals
-from ram.store.tables import agent_run, blob, conversation, event, llm_call, message, outgoing
+from ram.store.tables import agent_run, blob, conversation, event, llm_call, message, outgoing, set_member
 from ram.store.tables import state as state_table
 
 SHA = re.compile(r"\b[0-9a-f]{64}\b")
@@ -21,6 +21,8 @@ _has_open_work = (
     | exists().where(outgoing.c.conversation_id == conversation.c.id, outgoing.c.status == "pending")
     | conversation.c.id.in_(select(code_job.c.conversation_id).where(text(OPEN)))
 )
+# `ram eval save` has put one of its runs in a named set.
+_is_saved = conversation.c.id.in_(select(agent_run.c.conversation_id).join(set_member))
 
 
 def idle_conversations(conn: Connection, cutoff: float) -> Sequence[int]:
@@ -33,7 +35,7 @@ def delete_conversations(
     """Returns those that were still idle, and are gone. Their rows in other tables go with them."""
     ids = set(ids).difference(*(hold(conn) for hold in holds))
     idle = select(conversation.c.id).where(
-        conversation.c.id.in_(ids), conversation.c.updated_at < cutoff, ~_has_open_work
+        conversation.c.id.in_(ids), conversation.c.updated_at < cutoff, ~_has_open_work, ~_is_saved
     )
     doomed = conn.scalars(idle.with_for_update(skip_locked=True)).all()
     if doomed:

@@ -106,6 +106,17 @@ def all_messages(conn: Connection, conversation_id: int) -> list[Message]:
     return [_to_message(row) for row in rows]
 
 
+def messages_between(
+    conn: Connection, conversation_id: int, first: int, last: int, also: Sequence[int]
+) -> list[Message]:
+    """The messages and wholes from `first` to `last`, and those at the places in `also`."""
+    wanted = message.c.seq.between(first, last) | message.c.seq.in_(also)
+    rows = conn.execute(
+        _rows.where(message.c.conversation_id == conversation_id, wanted).order_by(message.c.seq)
+    )
+    return [_to_message(row) for row in rows]
+
+
 def quoting_wholes(conn: Connection, conversation_id: int, reset_seq: int) -> list[Message]:
     """The wholes of the large results that quote Slack messages."""
     quotes = message.c.role == "whole", message.c.rest["excerpts"].as_string().is_not(None)

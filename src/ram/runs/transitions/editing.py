@@ -111,6 +111,7 @@ def rewrite(conn: Connection, conversation_id: int, revisions: Sequence[Message]
     history = {m.seq: m for m in trace.all_messages(conn, conversation_id)}
     new = history | {m.seq: m for m in revisions}
     if changed := [seq for seq in history if new[seq].text != history[seq].text]:
+        edits.erase_replays(conn, conversation_id, changed[0])
         derived = [m for m in new.values() if m.seq > changed[0] and m.role != "user" and not m.excerpts]
         skipped = {m.seq for m in derived}.difference(changed)
         kept = "\n".join(m.text for m in new.values() if m.seq not in skipped)

@@ -74,7 +74,8 @@ class SearchTool:
             own = await self._scan(ctx, others, terms, None) if others else []
             stored = result([*notes, *own, NOT_KEPT.format(len(hits))])
             shown = joined([*notes, *own, *hits, NEXT_STEP])
-            return replace(stored, transient=clean(shown.text), untrusted=shown.untrusted)
+            details = {"transient": True}  # This tells a replay that the trace lacks what the model read.
+            return replace(stored, details=details, transient=clean(shown.text), untrusted=shown.untrusted)
         if not readers.workspaces and len(channels) == 1 and not only:
             notes.append("[Only this conversation is searched, because not all its readers may see others.]")
         return result([*notes, *await self._scan(ctx, channels, terms, cursor), NEXT_STEP])
