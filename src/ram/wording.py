@@ -1,19 +1,21 @@
 """Text for people about stored rows. The store holds facts, and the wording is kept here."""
 
-RESTORE_REASON = "Ram was restored from a backup"
-RESTORE_NOTICE = (
+from ram.i18n import N_
+
+RESTORE_REASON = N_("Ram was restored from a backup")
+RESTORE_NOTICE = N_(
     "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."
 )
 JOB_FAILURES = {"code": "Coding failed. ", "publish": "Publishing failed. "}  # by the kind of job
 
 # The labels of `ram.store.asks.Decision`.
 APPROVAL_LABELS = {
-    "approve": "Approve",
-    "approve_for_thread": "Approve for this thread",
-    "approve_always": "Always allow",
-    "deny": "Deny",
-    "withdraw": "Withdraw",
-    "send_to_admins": "Send to admins",
+    "approve": N_("Approve"),
+    "approve_for_thread": N_("Approve for this thread"),
+    "approve_always": N_("Always allow"),
+    "deny": N_("Deny"),
+    "withdraw": N_("Withdraw"),
+    "send_to_admins": N_("Send to admins"),
 }
 _DECISIONS = {
     "pending": "waits for its turn",

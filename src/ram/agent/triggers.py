@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ram.agent.messages import Json
+from ram.i18n import N_
 
 _BY_TYPE: dict[object, type["Trigger"]] = {}
 
@@ -57,7 +58,7 @@ class ScheduleTrigger(AutomationTrigger):
     """A scheduled task is due."""
 
     origin = "a scheduled task"
-    failure_dm = "Your scheduled task failed."
+    failure_dm = N_("Your scheduled task failed.")
 
     type: Literal["schedule"] = "schedule"
     schedule: int

@@ -11,6 +11,7 @@ from functools import partial
 
 from ram.agent.triggers import AutomationTrigger
 from ram.host import Host
+from ram.i18n import _, english, set_language
 from ram.runs.chat import Chat, DeferredProgress, HiddenProgress, Progress
 from ram.runs.commands import run_command
 from ram.runs.execution import Execution, cut_short
@@ -46,6 +47,7 @@ class ConversationWorker:
         self._may_have_events = work.has_pending_events
 
     async def run(self, work: PendingWork) -> None:
+        set_language(work.conversation.language)  # Each task that the worker starts inherits it.
         try:
             if work.interrupted_at is not None:
                 self._start("recover", self._view.recover(work.interrupted_at, work.outgoing))
@@ -76,6 +78,7 @@ class ConversationWorker:
         busy = set(self._tasks.values())
         find = partial(claims.next_work, lease=self.lease, may_run=busy <= {"recover"}, may_release=not busy)
         work = await write_with_retries(self._host.db, find)  # A failure here would cancel the run.
+        set_language(work.conversation.language)
         self.wakes, self._may_have_events = work.conversation.wakes, work.has_pending_events
         return work
 
@@ -115,6 +118,7 @@ class ConversationWorker:
             self._woken.set()
 
     async def _execute(self, state: lifecycle.RunState) -> None:
+        set_language(state.language)
         self._execution = Execution(self._host, self._chat, self.lease, state, self._pending_events)
         async with self._slots.hold(state.run):
             outgoing = await self._execution.run(self._progress_of(state))
@@ -148,7 +152,7 @@ class ConversationWorker:
             if isinstance(reply, str):
                 outbox.add(conn, conversation.id, "notice", reply, reply_to=command.id)
             else:  # Slack opens a dialog only for a click or a slash command.
-                text = "Press the button to go on in private."
+                text = _("Press the button to go on in private.")
                 outbox.add(conn, conversation.id, "notice", text, reply_to=command.id, dialog=asdict(reply))
 
         await self._write(record)
@@ -166,8 +170,10 @@ class ConversationWorker:
         self._execution = None
         stopped_jobs = await self._stop_jobs(owners)
         stopped_jobs |= self._view.stop_sending()  # Like a job, a delivery reports its own end.
-        note = f"Stopped by {order.data.get('name') or order.user_id}"
-        ending = cut_short(self._host, steps, note, lifecycle.Ending("stopped", "Stopped.", [note]))
+        note = _("Stopped by {name}", name=order.data.get("name") or order.user_id)
+        ending = cut_short(
+            self._host, steps, english(note), lifecycle.Ending("stopped", _("Stopped."), [note])
+        )
         if steps and (text := steps.written.strip()):
             ending = replace(ending, text=text, untrusted=steps.is_untrusted_answer(text))
         await self._write(lambda conn: stopping.stop(conn, conversation, order, ending, stopped_jobs))

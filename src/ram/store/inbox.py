@@ -7,10 +7,12 @@ from typing import Literal, TypedDict, cast
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select, update
 
+from ram import i18n
 from ram.agent.excerpts import DELETED
 from ram.agent.messages import Json
 from ram.agent.run import ChannelKind, Source
 from ram.agent.triggers import MESSAGE, Trigger, trigger_class
+from ram.language_detection import detect
 from ram.secrets import clean, clean_json
 from ram.store.dialects import Upsert
 from ram.store.tables import conversation, event
@@ -62,6 +64,7 @@ class Thread:
     kind: ChannelKind
     ts: str | None = None
     source: Source = "slack"
+    language: str = ""  # Without it, a new conversation has the language of its title, or the current one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +100,7 @@ def open_conversation(conn: Connection, thread: Thread, user_id: str, title: str
     values: Json = {
         "source": thread.source,
         "channel_kind": thread.kind,
+        "language": thread.language or detect(title) or i18n.current(),
         "created_at": now,
         "updated_at": now,
     }

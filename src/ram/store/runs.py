@@ -33,6 +33,7 @@ class StoredRun:
     steps: int
     input_tokens: int
     output_tokens: int
+    language: str
 
     @property
     def is_unfinished(self) -> bool:
@@ -67,6 +68,7 @@ _finish = _update.returning(
 def add(conn: Connection, thread: Conversation, user_id: str, question: str) -> int:
     values = {"conversation_id": thread.id, "channel": thread.channel, "user_id": user_id}
     values |= {"status": "running", "question": question, "started_at": time.time()}
+    values |= {"language": thread.language}
     return int(conn.execute(_add, values).scalar_one())
 
 

@@ -89,6 +89,7 @@ agent_run = Table(
     words("error"),
     words("error_kind"),
     words("traceback"),
+    words("language"),  # A run keeps it, because a tool that starts again must ask in the same words.
     words("agent"),
     words("model"),
     document("context"),  # mode, range of messages, counts, summary, tools offered

@@ -7,19 +7,29 @@ from dataclasses import replace
 
 from ram import clock
 from ram.agent.excerpts import DELETED
+from ram.i18n import N_, _, english, set_language
 from ram.runs.transitions import asking, lifecycle
 from ram.store import asks, conversations, inbox, jobs, runs
 from ram.store.asks import StoredAsk
 from ram.store.database import Connection
 from ram.store.wakes import wake
 
-NOT_YOURS = "Only the person who asked, or an admin, can stop this."
+NOT_YOURS = N_("Only the person who asked, or an admin, can stop this.")
 
 
-def accept_message(conn: Connection, thread: inbox.Thread, new: inbox.Event, is_admin: bool) -> str | None:
-    """Store a message that is addressed to Ram: as an answer to an open ask, as a stop, or as new work."""
+def accept_message(
+    conn: Connection, thread: inbox.Thread, new: inbox.Event, is_admin: bool, written_in: str = ""
+) -> str | None:
+    """Store a message that is addressed to Ram: as an answer to an open ask, as a stop, or as new work.
+
+    `written_in` is the message's language, if it shows one. The conversation then goes on in that language.
+    """
     is_reply = thread.ts != new.ts
     if is_reply and (conversation := conversations.in_thread(conn, thread.channel, thread.ts or "")):
+        language = written_in or conversation.language or thread.language
+        if language != conversation.language:
+            conversations.change(conn, conversation.id, language=language)
+        set_language(language)
         post = new.data.get("post") or {}
         # An answer that brings files or quotes also joins the run as a message, so that they are read.
         text_only = new.text and not (post.get("files") or post.get("quotes"))
@@ -99,7 +109,7 @@ def record_deletion(conn: Connection, channel: str, ts: str, user_id: str) -> No
 
 def refuse(conn: Connection, channel: str, new: inbox.Event, reason: str) -> bool:
     """Record a refusal without the message's text, which no run needs. Returns False for a duplicate."""
-    return inbox.record(conn, replace(new, text="", data={}), channel, "refused", reason=reason)
+    return inbox.record(conn, replace(new, text="", data={}), channel, "refused", reason=english(reason))
 
 
 def accept_stop(conn: Connection, conversation_id: int, order: inbox.Event, is_admin: bool) -> str | None:
@@ -113,21 +123,21 @@ def accept_stop(conn: Connection, conversation_id: int, order: inbox.Event, is_a
         limit: inbox.EventData = {} if is_admin else {"owners": allowed}
         inbox.submit(conn, conversation_id, replace(order, data=order.data | limit))
         return None
-    return NOT_YOURS if refuse(conn, conversation.channel, order, NOT_YOURS) else None
+    return _(NOT_YOURS) if refuse(conn, conversation.channel, order, NOT_YOURS) else None
 
 
 def accept_choice(conn: Connection, ask_id: int, index: int, user_id: str, is_admin: bool) -> str | None:
     """Take a click on the button of an ask's option."""
     ask = asks.get(conn, ask_id)
     if ask is None or not 0 <= index < len(ask.options):
-        return "This question is no longer on record. Ask me again."
+        return _("This question is no longer on record. Ask me again.")
     if reason := asking.refusal(conn, ask, ask.options[index], user_id, is_admin):
         return reason
     if asking.answer(conn, ask, ask.options[index], user_id):
         return None
     if ask.status == "expired" or (ask.status == "open" and ask.expires_at <= clock.now()):
-        return "This has expired. Ask me again."
-    return f"This was already {ask.status.replace('open', 'answered')}."
+        return _("This has expired. Ask me again.")
+    return _("This was already withdrawn.") if ask.status == "withdrawn" else _("This was already answered.")
 
 
 def accept_retry(conn: Connection, failed: runs.StoredRun) -> str | None:
@@ -135,13 +145,13 @@ def accept_retry(conn: Connection, failed: runs.StoredRun) -> str | None:
     cause, last = inbox.cause_of(conn, failed.id), runs.latest(conn, failed.conversation_id)
     again = inbox.Event(f"retry:{failed.id}", cause.user_id, cause.text, ts=cause.ts, data=cause.data)
     if inbox.is_known(conn, again):
-        return "This was already tried again."
+        return _("This was already tried again.")
     if cause.text == DELETED:
-        return "The question was deleted, so there is nothing to try again."
+        return _("The question was deleted, so there is nothing to try again.")
     if cause.kind == "message":
         again = replace(again, kind="message")
     elif last and last.id != failed.id:
-        return "The thread has gone on since then. Ask me here for what you still need."
+        return _("The thread has gone on since then. Ask me here for what you still need.")
     reason = lifecycle.retry_reason(failed.id)
     if inbox.record(conn, again, failed.channel, "pending", failed.conversation_id, reason=reason):
         wake(conn, failed.conversation_id)

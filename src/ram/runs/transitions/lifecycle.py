@@ -8,6 +8,7 @@ from typing import Literal
 from ram.agent.messages import Json, Message
 from ram.agent.run import Place, Run
 from ram.agent.truncation import block_quote
+from ram.i18n import _, english
 from ram.runs.transitions import asking, outages
 from ram.secrets import clean
 from ram.store import conversations, inbox, outbox, runs, search, state, trace, waits
@@ -23,6 +24,7 @@ class RunState:
     cause: inbox.StoredEvent
     conversation: Conversation
     history: list[Message]
+    language: str
     question_seq: int = 0  # This is 0 until the question is in the history.
     steps: int = 0
     tokens: int = 0
@@ -65,7 +67,7 @@ def begin(
         runs.change(conn, run_id, context={"question": last.question_seq})
         return resume(conn, conversation, run_id)
     run = Run(run_id, place_of(conn, conversation, cause.user_id), cause.text, cause.trigger)
-    return RunState(run, cause, conversation, load_history(conn, conversation))
+    return RunState(run, cause, conversation, load_history(conn, conversation), conversation.language)
 
 
 def resume(conn: Connection, conversation: Conversation, run_id: int) -> RunState:
@@ -78,6 +80,7 @@ def resume(conn: Connection, conversation: Conversation, run_id: int) -> RunStat
         cause,
         conversation,
         load_history(conn, conversation, stored.question_seq),
+        stored.language,
         stored.question_seq,
         stored.steps,
         stored.input_tokens + stored.output_tokens,
@@ -99,7 +102,8 @@ def load_history(conn: Connection, conversation: Conversation, question_seq: int
 def finish(conn: Connection, conversation: Conversation, run_id: int, user_id: str, ending: Ending) -> None:
     """End the run: close what it left open, index it for search, and queue its last message."""
     now, text, failed = time.time(), clean(ending.text), ending.status == "failed"
-    columns: Json = {"status": ending.status, "finished_at": now, "error" if failed else "answer": text}
+    columns: Json = {"status": ending.status, "finished_at": now}
+    columns |= {"error": clean(english(ending.text))} if failed else {"answer": text}
     if ending.status != "answered":
         asking.withdraw_all(conn, conversation.id)
         trace.interrupt(conn, run_id, tools=True)
@@ -113,7 +117,7 @@ def finish(conn: Connection, conversation: Conversation, run_id: int, user_id: s
         _append(conn, conversation.id, run_id, ending.for_model)
     search.runs.add(conn, run_id, "\n".join((run.question, *joined, text)))
     if failed:
-        text = f"⚠️ {text}\n\nThis was run {run_id}."
+        text = f"⚠️ {text}\n\n" + _("This was run {id}.", id=run_id)
     data = outbox.OutgoingData(
         outside=ending.untrusted, notes=list(ending.notes), seconds=now - run.started_at - run.waited
     )

@@ -12,6 +12,7 @@ from ram.agent.run import ChannelKind
 from ram.config import Config
 from ram.config.files import WatchedFile
 from ram.host import Person
+from ram.i18n import N_, _
 from ram.logs import log
 from ram.secrets import clean
 from ram.slack.client.api import CallRefused, InvalidToken, RateLimited, SlackClient, SlackError
@@ -20,7 +21,14 @@ from ram.slack.manifest import how_to_add
 from ram.store import state
 from ram.store.database import Database
 
-NOT_IN_CHANNEL = "Ram is no longer in that channel, or the channel was deleted. Invite Ram there again."
+NOT_IN_CHANNEL = N_("Ram is no longer in that channel, or the channel was deleted. Invite Ram there again.")
+STANDINGS = {
+    "guest": N_("guest"),
+    "outsider": N_("outsider"),
+    "bot": N_("bot"),
+    "deactivated": N_("deactivated"),
+    "unknown": N_("unknown"),
+}
 DIRECTORY_PAGE, MAX_DIRECTORY = 500, 2000  # In a larger workspace, the rest are looked up one by one.
 
 
@@ -37,6 +45,7 @@ class BotIdentity:
 class Member(Person):
     team_id: str = ""
     standing: str = "member"  # or guest, outsider, bot, deactivated, unknown
+    language: str = ""  # of their Slack, such as "zh"; empty if it is unknown
 
 
 def kind_of(channel: Json) -> ChannelKind:
@@ -119,14 +128,15 @@ class Team:
     async def refusal(self, user_id: str, channel: str) -> str | None:
         access, who = self._config.get().access, await self.person(user_id)
         if user_id in access.deny_users:
-            return "You are on Ram's deny list (`access.deny_users`). Ask an admin if that is a mistake."
+            return _("You are on Ram's deny list (`access.deny_users`). Ask an admin if that is a mistake.")
         if who.standing != "member" and (user_id not in access.allow_guests or who.standing == "deactivated"):
-            return (
-                f"Ram answers full members of this workspace only, and this account is: {who.standing}."
-                " An admin can add it to `access.allow_guests`."
+            return _(
+                "Ram answers full members of this workspace only, and this account is: {standing}. An"
+                " admin can add it to `access.allow_guests`.",
+                standing=_(STANDINGS[who.standing]),
             )
         if access.allow_users and user_id not in access.allow_users + access.allow_guests and not who.admin:
-            return "You are not on Ram's allow list. An admin can add you to `access.allow_users`."
+            return _("You are not on Ram's allow list. An admin can add you to `access.allow_users`.")
         return await self.channel_refusal(channel)
 
     async def absence(self, user_id: str, channel: str) -> str | None:
@@ -136,16 +146,16 @@ class Team:
         """
         who = await self._people.fresh(user_id)
         if who.standing == "deactivated":
-            return "The owner's account is deactivated."
+            return _("The owner's account is deactivated.")
         try:
             if (kind := await self.channel_kind(channel)) == "im":
                 return None
             with contextlib.suppress(RateLimited):  # When many tasks are due at once, they skip this check.
                 info = (await self._api.call("conversations.info", channel=channel))["channel"]
                 if info.get("is_archived"):
-                    return "The channel is archived."
+                    return _("The channel is archived.")
                 if info.get("is_member") is False:
-                    return NOT_IN_CHANNEL
+                    return _(NOT_IN_CHANNEL)
                 kind = kind_of(info)
             if kind == "channel" and who.standing == "member":  # They can read it without being in it.
                 return None
@@ -153,12 +163,12 @@ class Team:
                 "conversations.members", "members", tries=1, channel=channel, limit=1000
             )
             if user_id not in [member async for member in members]:
-                return "The owner is no longer in that channel."
+                return _("The owner is no longer in that channel.")
         except InvalidToken:
             raise
         except CallRefused as error:
             if error.code in ("channel_not_found", "not_in_channel"):
-                return NOT_IN_CHANNEL
+                return _(NOT_IN_CHANNEL)
             log.warning("channel not checked", channel=channel, reason=error.code)
         return None
 
@@ -172,7 +182,7 @@ class Team:
     async def channel_refusal(self, channel: str) -> str | None:
         kind = await self.channel_kind(channel) if self._config.get().access.allow_channels else None
         if not self._is_switched_on(channel, kind):
-            return (
+            return _(
                 "Ram is switched off in this channel. An admin can change that under `access` in config.json."
             )
         return None
@@ -224,12 +234,12 @@ class Team:
 
     async def _fetch_person(self, user_id: str) -> Member:
         try:
-            user = (await self._api.persistently("users.info", tries=3, user=user_id))["user"]
+            found = await self._api.persistently("users.info", tries=3, user=user_id, include_locale=True)
         except CallRefused as error:
             if error.code not in ("user_not_found", "user_not_visible"):
                 raise
             return Member(user_id, user_id, standing="unknown")
-        member = self.describe(user)
+        member = self.describe(found["user"])
         self._save_name(user_id, member.name)
         return member
 
@@ -245,7 +255,13 @@ class Team:
             zone = "UTC"
         admin = user["id"] in self._named_admins if self._named_admins else by_role
         return Member(
-            user["id"], " ".join(name.split()), zone, admin, user.get("team_id") or self.me.team_id, standing
+            user["id"],
+            " ".join(name.split()),
+            zone,
+            admin,
+            user.get("team_id") or self.me.team_id,
+            standing,
+            language=(user.get("locale") or "").partition("-")[0],
         )
 
     def _standing(self, user: Json) -> str:

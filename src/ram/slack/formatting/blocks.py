@@ -7,6 +7,7 @@ from html import escape
 from ram.agent.dialogs import OpenDialog
 from ram.agent.messages import Json
 from ram.agent.truncation import truncate
+from ram.i18n import N_, _
 from ram.slack.formatting.markdown import INVISIBLE, defuse, for_slack
 from ram.slack.formatting.modals import dialog_button
 from ram.slack.formatting.pings import PERSON
@@ -22,7 +23,9 @@ BUTTON_CHARACTERS = 75
 ADMIN_BUTTONS = (Decision.APPROVE, Decision.APPROVE_FOR_THREAD, Decision.APPROVE_ALWAYS, Decision.DENY)
 THREAD_BUTTONS = (*ADMIN_BUTTONS, Decision.WITHDRAW)
 CONSENT_BUTTONS = (Decision.FORWARD, Decision.WITHDRAW)
-CONSENT_HINT = "This needs an admin, and none is here. If you send it, they see your name and this request."
+CONSENT_HINT = N_(
+    "This needs an admin, and none is here. If you send it, they see your name and this request."
+)
 STYLES: dict[str, str] = {Decision.APPROVE: "primary", Decision.DENY: "danger"}
 
 
@@ -84,16 +87,21 @@ def marker_of(message: Json) -> str | None:
 def footer(message: Outgoing) -> str:
     if (seconds := message.data.get("seconds")) is None:
         return ""
-    took = f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+    took = _("{seconds:.1f} s", seconds=seconds)
+    if seconds >= 60:
+        took = _("{minutes:.0f} min {seconds:.0f} s", minutes=seconds // 60, seconds=seconds % 60)
     return defuse(" · ".join((*message.data["notes"], took)))
 
 
 def stop_button(conversation_id: int) -> Json:
-    return {"type": "actions", "elements": [_button("Stop", "stop", str(conversation_id))]}
+    return {"type": "actions", "elements": [_button(_("Stop"), "stop", str(conversation_id))]}
 
 
 def retry_button(failure: Outgoing) -> Json:
-    return {"type": "actions", "elements": [_button("Retry", "retry", f"{failure.run_id}:{failure.marker}")]}
+    return {
+        "type": "actions",
+        "elements": [_button(_("Retry"), "retry", f"{failure.run_id}:{failure.marker}")],
+    }
 
 
 def thumbs(run_id: int) -> Json:
@@ -118,18 +126,22 @@ def card(
     data, text = message.data, intro + message.text
     labels, styles = (APPROVAL_LABELS, STYLES) if data["type"] == "approval" else ({}, {})
     extra: list[Json] = []
+
+    def label(option: str) -> str:
+        return _(labels[option]) if option in labels else option
+
     pings = " ".join(f"<@{user_id}>" for user_id in notify)
     if data["detail"]:  # Slack does not parse rich text, so people see exactly what will run
         code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": data["detail"]}]}
         extra.append({"type": "rich_text", "elements": [code]})
     if data["status"] != "open":
         outcome = {
-            "answered": f"{answered_by}: {labels.get(data['answer'], data['answer'])[:200]}",
-            "expired": "This expired without an answer. Ask me again if it is still needed.",
-            "withdrawn": "Withdrawn: this needs no answer any more.",
+            "answered": _("{name}: {answer}", name=answered_by, answer=label(data["answer"])[:200]),
+            "expired": _("This expired without an answer. Ask me again if it is still needed."),
+            "withdrawn": _("Withdrawn: this needs no answer any more."),
         }
         if data["answer"] == Decision.WITHDRAW:
-            outcome["withdrawn"] = f"Withdrawn by {answered_by}."
+            outcome["withdrawn"] = _("Withdrawn by {name}.", name=answered_by)
         return MessageDraft(message.marker, for_slack(text), defuse(outcome[data["status"]]), extra)
     options = data["options"]
     if any(len(option) > BUTTON_CHARACTERS for option in options):
@@ -138,22 +150,22 @@ def card(
         extra.append({"type": "section", "text": {"type": "mrkdwn", "text": pings, "verbatim": True}})
     if options:
         buttons = [
-            _button(labels.get(option, option), f"answer_{n}", f"{data['key']}:{n}", styles.get(option))
+            _button(label(option), f"answer_{n}", f"{data['key']}:{n}", styles.get(option))
             for n, option in enumerate(options)
             if data["type"] == "question" or option in decisions
         ]
         if dialog := data.get("dialog"):
             buttons.insert(0, dialog_button(OpenDialog(**dialog)) | {"style": "primary"})
         extra.append({"type": "actions", "elements": buttons})
-    hint = "The person who asked, or an admin, decides." if data["asker"] else "An admin decides."
+    hint = _("The person who asked, or an admin, decides.") if data["asker"] else _("An admin decides.")
     if data["type"] == "question":
-        hint = "Press a button, or reply in this thread." if options else "Reply in this thread."
+        hint = _("Press a button, or reply in this thread.") if options else _("Reply in this thread.")
     elif data.get("asker_only"):
-        hint = "The person who asked decides."
+        hint = _("The person who asked decides.")
     elif Decision.FORWARD in decisions:
-        hint = CONSENT_HINT
+        hint = _(CONSENT_HINT)
     elif data.get("answer") == Decision.FORWARD and Decision.WITHDRAW in decisions:
-        hint = "Sent to the admins. One of them decides."
+        hint = _("Sent to the admins. One of them decides.")
     return MessageDraft(message.marker, for_slack(text), hint, extra, notify=pings)
 
 

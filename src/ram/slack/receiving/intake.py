@@ -9,13 +9,15 @@ from dataclasses import replace
 from ram import clock
 from ram.agent.messages import Json
 from ram.host import Host
+from ram.i18n import ENGLISH, N_, _, english, set_language
+from ram.language_detection import detect
 from ram.logs import log
 from ram.runs import commands
 from ram.runs.transitions import admission, asking, stopping
 from ram.slack.bounded import BoundedDict
 from ram.slack.client.api import SlackError
 from ram.slack.reading.late_attachments import has_forward
-from ram.slack.reading.messages import SPOKEN, SlackMessage, parse
+from ram.slack.reading.messages import SPOKEN, SlackMessage, parse, plain
 from ram.slack.receiving.addressing import (
     NOT_PEOPLE,
     SLACKBOT,
@@ -31,13 +33,14 @@ from ram.store import conversations, inbox, threads
 STOP_WORDS = ("stop", "停", "停止")
 MESSAGES_PER_MINUTE = 1200  # from one person
 REMEMBERED = 2000  # accepted messages; the database catches any older repeat
-IN_A_REMINDER = (
-    "Slack does not tell me who set this reminder, so I cannot act on it. Mention me and ask me to schedule"
-    f" the task instead. An admin can also add {SLACKBOT} to `access.allow_bots`."
+IN_A_REMINDER = N_(
+    "Slack does not tell me who set this reminder, so I cannot act on it. Mention me and"
+    " ask me to schedule the task instead. An admin can also add USLACKBOT to"
+    " `access.allow_bots`."
 )
-IN_A_CANVAS = (
-    "You mentioned me in a canvas, where I cannot answer. Mention me in a message, or write to me here,"
-    " and attach the canvas."
+IN_A_CANVAS = N_(
+    "You mentioned me in a canvas, where I cannot answer. Mention me in a message, or write"
+    " to me here, and attach the canvas."
 )
 
 
@@ -129,9 +132,10 @@ class Intake:
     async def _canvas_mention(self, channel: str, event: Json) -> None:
         """A canvas has no thread to answer in, so its author is told by DM."""
         user = event.get("user") or ""
-        if (await self._team.person(user)).standing in NOT_PEOPLE:
+        if (who := await self._team.person(user)).standing in NOT_PEOPLE:
             return
-        reason = await self._team.refusal(user, channel) or IN_A_CANVAS
+        set_language(who.language)
+        reason = await self._team.refusal(user, channel) or _(IN_A_CANVAS)
         new = inbox.Event(inbox.slack_key(channel, event["ts"]), user, "", "message", event["ts"])
         if await self._host.db.write(admission.refuse, channel, new, reason):
             with contextlib.suppress(SlackError):
@@ -150,6 +154,10 @@ class Intake:
             await self._read_ahead(channel, post)
         who = await self._team.person(bot or post.user)
         text = self._slack.reader.question(post)
+        # A forwarded message, or a bot's alert, does not show which language the people here write.
+        written_in = "" if bot else detect(plain(raw.get("text") or "", lambda _id: "name"), who.language)
+        language = written_in or who.language or ENGLISH
+        set_language(language)
         client_key = raw.get("client_msg_id") and f"{channel}:{raw['client_msg_id']}"
         new = inbox.Event(
             key, who.id, text, "message", post.ts, client_key, {"post": post.stored, "bot_id": bot}
@@ -166,20 +174,26 @@ class Intake:
         if not post.thread_ts and "edited" not in raw and clock.now() - float(post.ts) < 2:
             self._slack.recent.saw_thread_open(channel, post)
         thread = inbox.Thread(
-            f"slack:{channel}:{thread_ts}", channel, await self._team.channel_kind(channel), thread_ts
+            f"slack:{channel}:{thread_ts}",
+            channel,
+            await self._team.channel_kind(channel),
+            thread_ts,
+            language=language,
         )
         if stop and new.kind == "message":
             order = inbox.Event(f"slack:{channel}:{stop.ts}", stop.user, "stop", "stop", stop.ts)
             await self._host.db.write(
                 stopping.stop_missed_message, thread, new, order, stop.thread_ts == thread_ts
             )
-        elif reason := await self._host.db.write(admission.accept_message, thread, new, who.admin):
+        elif reason := await self._host.db.write(
+            admission.accept_message, thread, new, who.admin, written_in
+        ):
             await self._refuse(channel, post, reason, bot)
         self._team.learn_channel_name(channel)
 
     async def _read_ahead(self, channel: str, post: SlackMessage) -> None:
         """Fetch the context while the access checks wait for Slack. It goes no further unless they pass."""
-        is_command = commands.find(self._host.commands, self._slack.reader.question(post))
+        is_command = commands.is_command(self._host.commands, self._slack.reader.question(post))
         if is_command or self.says_stop(post):
             return
         policy, kind = self._host.config.get().context, self._team.known_kind(channel)
@@ -197,20 +211,23 @@ class Intake:
         if self.says_stop(post):
             in_thread = post.thread_ts not in ("", post.ts)
             return replace(new, kind="stop" if in_thread else "command", text="stop", data={"name": name})
-        return replace(new, kind="command") if commands.find(self._host.commands, new.text) else new
+        return replace(new, kind="command") if commands.is_command(self._host.commands, new.text) else new
 
     async def _refusal(self, channel: str, raw: Json, post: SlackMessage, bot: str) -> str | None:
         if self._minute != (minute := int(time.monotonic() // 60)):
             self._minute, self._counts = minute, Counter()
         self._counts[bot or post.user] += 1
         if self._counts[bot or post.user] > MESSAGES_PER_MINUTE:
-            return f"That is more than {MESSAGES_PER_MINUTE} messages in a minute. Send this one again later."
+            return _(
+                "That is more than {messages_per_minute} messages in a minute. Send this one again later.",
+                messages_per_minute=MESSAGES_PER_MINUTE,
+            )
         if not bot:
             return await self._team.refusal(post.user, channel)
         access = self._host.config.get().access
         if not {post.bot_id, post.user, raw.get("app_id")} & set(access.allow_bots):
             if post.user == SLACKBOT:
-                return await self._team.channel_refusal(channel) or IN_A_REMINDER
+                return await self._team.channel_refusal(channel) or _(IN_A_REMINDER)
             return f"Bots are not answered. To admit this one, add {bot} to `access.allow_bots`."
         if (
             await self._host.db.read(threads.bot_turns, channel, post.thread_ts or post.ts)
@@ -222,8 +239,8 @@ class Intake:
         return await self._team.channel_refusal(channel)
 
     async def _refuse(self, channel: str, post: SlackMessage, reason: str, bot: str) -> None:
-        log.info("message refused", channel=channel, ts=post.ts, reason=reason)
-        if reason == IN_A_REMINDER:
+        log.info("message refused", channel=channel, ts=post.ts, reason=english(reason))
+        if english(reason) == IN_A_REMINDER:
             await _tell(self._slack, "chat.postMessage", channel=channel, thread_ts=post.root, text=reason)
         elif not bot:  # a bot might reply to the refusal, which would start an endless loop
             await send_ephemeral(self._slack, channel, post.thread_ts, post.user, reason)

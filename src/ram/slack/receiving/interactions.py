@@ -10,6 +10,8 @@ from ram.agent.dialogs import OpenDialog
 from ram.agent.messages import Json
 from ram.agent.run import Place
 from ram.host import Host
+from ram.i18n import N_, _, set_language
+from ram.language_detection import detect
 from ram.logs import log
 from ram.runs.commands import run_command
 from ram.runs.transitions import admission
@@ -28,7 +30,7 @@ from ram.store import conversations, feedback, inbox, outbox, runs, state
 
 ACK_SECONDS = 2  # a slower command answers through its response URL
 MAX_RESPONSES = 5  # Slack accepts this many posts to one response URL
-UNKNOWN_MESSAGE = "This message is no longer on record, so its buttons do nothing. Ask me again."
+UNKNOWN_MESSAGE = N_("This message is no longer on record, so its buttons do nothing. Ask me again.")
 
 
 class InteractionHandler:
@@ -44,9 +46,12 @@ class InteractionHandler:
             return
         user_id, channel, action = body["user"]["id"], body["channel"]["id"], body["actions"][0]
         message = body.get("message") or {}
+        root = message.get("thread_ts") or message.get("ts", "")
+        conversation = await self._host.db.read(conversations.in_thread, channel, root)
+        await self._speak_to(user_id, conversation.language if conversation else "")
         reason = await self._slack.team.refusal(user_id, channel)
         if not (reason or await self._is_on_record(channel, message, action)):
-            reason = UNKNOWN_MESSAGE
+            reason = _(UNKNOWN_MESSAGE)
         if reason := reason or await self._press(body, user_id, action):
             await send_ephemeral(self._slack, channel, message.get("thread_ts", ""), user_id, reason)
 
@@ -54,6 +59,7 @@ class InteractionHandler:
         user_id, channel, thread_ts = event["user"], event["channel"], event["thread_ts"]
         if not (conversation := await self._host.db.read(conversations.in_thread, channel, thread_ts)):
             return
+        await self._speak_to(user_id, conversation.language)
         if reason := await self._slack.team.refusal(user_id, channel) or await self._stop(
             conversation.id, user_id, event["event_ts"]
         ):
@@ -69,6 +75,10 @@ class InteractionHandler:
         self._later.add(task)
         task.add_done_callback(self._later.discard)
         return None
+
+    async def _speak_to(self, user_id: str, language: str) -> None:
+        """Use the language that the thread or the command shows, or else that of the person's Slack."""
+        set_language(language or (await self._slack.team.person(user_id)).language)
 
     async def _is_on_record(self, channel: str, message: Json, action: Json) -> bool:
         """Whether the ids in a message's buttons belong to this database.
@@ -105,7 +115,7 @@ class InteractionHandler:
     async def _rate(self, body: Json, user_id: str, run_id: int, score: int) -> str | None:
         """Store the vote first, so that it counts even if the dialog is closed or does not open."""
         if not await self._host.db.write(feedback.rate, run_id, user_id, score):
-            return UNKNOWN_MESSAGE
+            return _(UNKNOWN_MESSAGE)
         if score > 0:
             return feedback_dialog.THANKS
         request = OpenDialog(feedback_dialog.DIALOG, str(run_id), "")
@@ -115,11 +125,11 @@ class InteractionHandler:
     async def _retry(self, user_id: str, run_id: str, marker: str) -> str | None:
         team = self._slack.team
         if not (failed := await self._host.db.read(runs.with_message, int(run_id), marker)):
-            return "This run is no longer on record. Ask me again."
+            return _("This run is no longer on record. Ask me again.")
         if user_id != failed.user_id and not (await team.person(user_id)).admin:
-            return "Only the person who asked, or an admin, can try this again."
+            return _("Only the person who asked, or an admin, can try this again.")
         if await team.refusal(failed.user_id, failed.channel):  # the new run has the asker's rights
-            return "The person who asked is no longer answered here. Ask me yourself."
+            return _("The person who asked is no longer answered here. Ask me yourself.")
         return await self._host.db.write(admission.accept_retry, failed)
 
     async def _stop(self, conversation_id: int, user_id: str, ts: str) -> str | None:
@@ -131,6 +141,7 @@ class InteractionHandler:
 
     async def _command(self, body: Json) -> list[Json]:
         team, user_id, channel = self._slack.team, body["user_id"], body["channel_id"]
+        await self._speak_to(user_id, detect(body.get("text") or ""))
         if not (reply := await team.refusal(user_id, channel)):
             stored = await self._host.db.read(state.of_place, user_id, channel, 0)
             place = Place(user_id, channel, await team.channel_kind(channel), state=stored)
@@ -144,7 +155,7 @@ class InteractionHandler:
         parts = markdown.split(markdown.defuse(clean(reply)))
         if len(parts) > MAX_RESPONSES:
             parts[MAX_RESPONSES - 1 :] = [
-                "The rest is too long for a slash command. Mention me with it instead."
+                _("The rest is too long for a slash command. Mention me with it instead.")
             ]
         return [{"text": MessageDraft("", part).content["text"], "blocks": sections(part)} for part in parts]
 

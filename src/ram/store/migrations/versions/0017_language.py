@@ -1,4 +1,4 @@
-"""A conversation has the language in which Ram writes there."""
+"""A conversation and a run each have the language in which Ram writes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,4 +8,5 @@ down_revision = "0016"
 
 
 def upgrade() -> None:
-    op.add_column("conversation", sa.Column("language", sa.Text, nullable=False, server_default=""))
+    for table in ("conversation", "agent_run"):
+        op.add_column(table, sa.Column("language", sa.Text, nullable=False, server_default=""))
