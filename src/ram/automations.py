@@ -12,6 +12,7 @@ from ram.agent.tools import Context, ToolError
 from ram.agent.triggers import AutomationTrigger
 from ram.agent.truncation import one_line
 from ram.host import Command, HomeItem, HomeSection, Host, Refusal, row_number
+from ram.i18n import _
 from ram.secrets import clean
 from ram.store.automations import A, Automation, AutomationTable
 from ram.store.database import Connection
@@ -148,11 +149,11 @@ class AutomationCommands(ABC, Generic[A]):
         zone, items = await self._zone(place), []
         for row in rows:
             what, facts = self._describe(row, place, zone, joined)
-            label, verb = ("Pause", "pause") if row.status == "active" else ("Resume", "resume")
+            label, verb = (_("Pause"), "pause") if row.status == "active" else (_("Resume"), "resume")
             text = f"**{row.id}** · {what}\n{' · '.join(facts)}"
             items.append(HomeItem(text, (label, f"{plural} {verb} {row.id}")))
-        hint = f"`/ram {plural}` in our DM lists them all, and says how to delete one."
-        return HomeSection(plural.capitalize(), items, hint if items else "")
+        hint = _("`/ram {plural}` in our DM lists them all, and says how to delete one.", plural=_(plural))
+        return HomeSection(_(plural).capitalize(), items, hint if items else "")
 
     @abstractmethod
     def _facts(self, row: A, zone: ZoneInfo, is_hidden: bool) -> list[str]:

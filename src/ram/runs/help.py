@@ -2,6 +2,7 @@
 
 from ram.agent.run import Place, Run
 from ram.host import Command, Host
+from ram.i18n import N_, _
 from ram.runs.planning import make_plan
 
 EXPLAINED = ("status", "stop", "usage")  # The short help explains these, and only names the others.
@@ -13,41 +14,44 @@ class Help:
 
     def commands(self) -> list[Command]:
         return [
-            Command("help", "Show what you can ask me", self.short),
-            Command("help all", "Explain every command that you may use here", self.full),
+            Command(N_("help"), N_("Show what you can ask me"), self.short),
+            Command(N_("help all"), N_("Explain every command that you may use here"), self.full),
         ]
 
     async def short(self, place: Place) -> str:
         return f"{await self.how_to_ask(place)}\n\n{await self.main_commands(place)}"
 
     async def full(self, place: Place) -> str:
-        intro = "Commands work as `/ram status`, and in a thread as `@Ram status`."
+        intro = _("Commands work as `/ram status`, and in a thread as `@Ram status`.")
         return "\n".join((intro, "", *map(_line, await self._offered(place))))
 
     async def examples(self, place: Place) -> list[str]:
         """The features' examples whose tool a run would have here."""
         tools = {tool.name for tool in (await make_plan(self._host, Run(0, place, ""))).tools}
-        return [each.text for each in self._host.examples if each.tool in tools and each.works_in(place)]
+        return [_(each.text) for each in self._host.examples if each.tool in tools and each.works_in(place)]
 
     async def how_to_ask(self, place: Place) -> str:
         intro = (
-            "**Write to me in your own words.**"
+            _("**Write to me in your own words.**")
             if place.kind == "im"
-            else "**Mention me, or send me a DM, in your own words.**"
+            else _("**Mention me, or send me a DM, in your own words.**")
         )
         if not (examples := await self.examples(place)):
             return intro
-        return "\n".join((f"{intro} {'For example:'}", *(f"- {example}" for example in examples)))
+        return "\n".join((f"{intro} {_('For example:')}", *(f"- {example}" for example in examples)))
 
     async def main_commands(self, place: Place) -> str:
         offered = await self._offered(place)
-        names = dict.fromkeys(command.usage.split()[0] for command in offered)
-        others = ", ".join(f"`{name}`" for name in names if name not in (*EXPLAINED, "help"))
+        firsts: dict[str, Command] = {}  # "tasks" stands for "tasks pause" and the rest of its family.
+        for command in offered:
+            firsts.setdefault(command.usage.split()[0], command)
+        rest = (command for name, command in firsts.items() if name not in (*EXPLAINED, "help"))
+        others = ", ".join(f"`{_(command.usage).split()[0]}`" for command in rest)
         return "\n".join(
             (
-                "**Commands**, such as `/ram status` or, in a thread, `@Ram status`:",
+                _("**Commands**, such as `/ram status` or, in a thread, `@Ram status`:"),
                 *(_line(command) for command in offered if command.usage in EXPLAINED),
-                f"- Also {others}. `/ram help all` explains them.",
+                "- " + _("Also {others}. `/ram help all` explains them.", others=others),
             )
         )
 
@@ -58,4 +62,4 @@ class Help:
 
 
 def _line(command: Command) -> str:
-    return f"- `{command.usage}`: {command.help}"
+    return f"- `{_(command.usage)}`: {_(command.help)}"

@@ -19,6 +19,7 @@ from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.install import install_triage
 from ram.features.code.triage.queries import active_conversations
 from ram.host import Example, Host
+from ram.i18n import N_
 
 if TYPE_CHECKING:
     from ram.features.code.jobs.outcome import JobOutcome
@@ -37,8 +38,8 @@ async def install(host: Host) -> None:
     host.add_planner(planner.offer_reading, for_public=True)
     host.add_planner(planner.offer_coding)
     host.examples += [
-        Example("Explain how this project is laid out", "read_file", partial(_is_bound, storage)),
-        Example("Add a missing test to this project, as a draft pull request", "code"),
+        Example(N_("Explain how this project is laid out"), "read_file", partial(_is_bound, storage)),
+        Example(N_("Add a missing test to this project, as a draft pull request"), "code"),
     ]
     host.status_lines.append(partial(_status, storage))
     host.services += [worker.serve, partial(remove_unused_copies, storage)]

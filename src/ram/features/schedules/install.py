@@ -8,6 +8,7 @@ from ram.features.schedules.scheduler import Scheduler
 from ram.features.schedules.timing import zone_named
 from ram.features.schedules.tool import schedule_tool
 from ram.host import Example, Host, Plan
+from ram.i18n import N_
 
 
 async def install(host: Host) -> None:
@@ -26,5 +27,7 @@ async def install(host: Host) -> None:
     commands = TaskCommands(host, scheduler.wake)
     host.commands += commands.all()
     host.home_sections.append(commands.home_section)
-    host.examples.append(Example("Every Friday at 16:00, remind me to write my weekly report", schedule.name))
+    host.examples.append(
+        Example(N_("Every Friday at 16:00, remind me to write my weekly report"), schedule.name)
+    )
     host.services.append(scheduler.serve)

@@ -11,6 +11,7 @@ from ram.features.shell.config import READ_ONLY_COMMANDS, ShellConfig, shell_con
 from ram.features.shell.upload_file import upload_tool
 from ram.features.shell.view_image import view_image_tool
 from ram.host import Example, Host, Plan
+from ram.i18n import N_
 from ram.logs import log
 
 # The prompt says this in place of an entry of the allowlist.
@@ -50,7 +51,7 @@ async def install(host: Host) -> None:
         return has_charts and runs_any_code(shell_config(host.config).allowed_commands)
 
     host.add_planner(offer)
-    host.examples.append(Example("Help me total a spreadsheet and chart it", bash.name, can_chart))
+    host.examples.append(Example(N_("Help me total a spreadsheet and chart it"), bash.name, can_chart))
     host.status_lines.append(status)
 
 

@@ -7,6 +7,7 @@ from ram.features.watches.firing import WATCHES
 from ram.features.watches.tool import watch_tool
 from ram.features.watches.watcher import Watcher
 from ram.host import Example, Host, Plan
+from ram.i18n import N_
 
 
 async def install(host: Host) -> None:
@@ -24,6 +25,8 @@ async def install(host: Host) -> None:
     commands = WatchCommands(host, WATCHES, watcher.changed)
     host.commands += commands.all()
     host.home_sections.append(commands.home_section)
-    host.examples.append(Example("Look into every alert here", watch.name, lambda place: place.kind != "im"))
+    host.examples.append(
+        Example(N_("Look into every alert here"), watch.name, lambda place: place.kind != "im")
+    )
     host.listeners.append(watcher)
     host.services.append(watcher.serve)

@@ -5,6 +5,7 @@ from ram.features.web.config import WebConfig
 from ram.features.web.fetch import fetch_tool
 from ram.features.web.search import search_tool
 from ram.host import Example, Host, Plan
+from ram.i18n import N_
 
 
 async def install(host: Host) -> None:
@@ -22,4 +23,4 @@ async def install(host: Host) -> None:
 
     host.add_planner(offer_search, for_public=True)
     host.add_planner(offer_fetch)
-    host.examples.append(Example("Look up what is new in the latest Python release", search.name))
+    host.examples.append(Example(N_("Look up what is new in the latest Python release"), search.name))

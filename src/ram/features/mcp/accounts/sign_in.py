@@ -12,6 +12,7 @@ from ram.features.mcp.config import McpConfig, McpServerConfig
 from ram.features.mcp.connection import NEEDS_SIGN_IN, SCOPE, report_name
 from ram.features.mcp.queries import TEAM, Account
 from ram.host import Command, HomeItem, HomeSection, Host, Person, Refusal
+from ram.i18n import _
 from ram.store import asks, state
 from ram.store.database import Connection
 
@@ -63,16 +64,20 @@ class SignIns:
         for name, config in self._pool.servers().items():
             if name in own:
                 report = await db.read(state.get, SCOPE, report_name(name, place.user)) or {}
-                text, button = "**{name}** is connected.", ("Disconnect", f"disconnect {name}")
+                text, button = (
+                    _("**{name}** is connected.", name=name),
+                    (_("Disconnect"), f"disconnect {name}"),
+                )
                 if report.get("error") == NEEDS_SIGN_IN:
-                    text, button = "**{name}** needs a new sign-in.", ("Connect", f"connect {name}")
-                connected.append(HomeItem(text.format(name=name), button))
+                    text = _("**{name}** needs a new sign-in.", name=name)
+                    button = (_("Connect"), f"connect {name}")
+                connected.append(HomeItem(text, button))
             elif (not config.channels or place.channel in config.channels) and (
                 config.oauth or await db.read(_challenge, name, place.user)
             ):
-                others.append(HomeItem(f"**{name}**", ("Connect", f"connect {name}")))
-        hint = "I use your own accounts only in your DMs with me. `/ram connect <server>` adds one."
-        return HomeSection("Connections", connected + others, hint if connected or others else "")
+                others.append(HomeItem(f"**{name}**", (_("Connect"), f"connect {name}")))
+        hint = _("I use your own accounts only in your DMs with me. `/ram connect <server>` adds one.")
+        return HomeSection(_("Connections"), connected + others, hint if connected or others else "")
 
     async def finish(self, name: str, owner: str, user_id: str, address: str) -> str:
         """Finish the sign-in that this person started, and resume the runs that wait for it."""
@@ -87,7 +92,7 @@ class SignIns:
     async def _connect(self, place: Place, typed: str) -> str | OpenDialog:
         if await self._takes_no_sign_in(place, typed):
             return await self._approving.command(place, typed)
-        name, _ = self._server(typed)
+        name, _config = self._server(typed)
         owner, db = await self._owner_at(place), self._host.db
         self._check_channel(place, name, owner)
         account = await db.read(queries.account, name, owner)
@@ -154,7 +159,7 @@ class SignIns:
         return Dialog(f"Connect {name}", text, [field], "Connect", link=(f"Sign in to {name}", link))
 
     async def _submit(self, place: Place, key: str, values: Values) -> OpenDialog:
-        name, _, owner = await self._checked(place, key)
+        name, _config, owner = await self._checked(place, key)
         pasted = "".join(values["address"]).strip()
         account = await self._host.db.read(queries.account, name, owner)
         if account and not pasted and sign_in_dialog(name, owner, account).key != key:
@@ -169,7 +174,7 @@ class SignIns:
 
     async def _checked(self, place: Place, key: str) -> tuple[str, McpServerConfig, str]:
         """The server and the owner that a key names, if this person may sign in for that owner."""
-        name, owner, _ = key.split(":")
+        name, owner, _time = key.split(":")
         if owner not in (place.user, await self._owner_at(place)):
             raise Refusal(f"This sign-in is not yours. For your own account, run `/ram connect {name}`.")
         self._check_channel(place, name, owner)
