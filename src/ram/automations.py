@@ -12,13 +12,17 @@ from ram.agent.tools import Context, ToolError
 from ram.agent.triggers import AutomationTrigger
 from ram.agent.truncation import one_line
 from ram.host import Command, HomeItem, HomeSection, Host, Refusal, row_number
-from ram.i18n import _
+from ram.i18n import N_, _
 from ram.secrets import clean
 from ram.store.automations import A, Automation, AutomationTable
 from ram.store.database import Connection
 
 MAX_PROMPT = 2000
 PROMPT_SHOWN = 200
+WEEKDAYS = (N_("Mon"), N_("Tue"), N_("Wed"), N_("Thu"), N_("Fri"), N_("Sat"), N_("Sun"))
+STATUSES = {"paused": N_("paused"), "done": N_("done")}
+# These are the values of `last_run`, which is translated where it is shown.
+OUTCOMES = (N_("running"), N_("waiting"), N_("answered"), N_("stayed silent"), N_("failed"), N_("stopped"))
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class AutomationKind(Generic[A]):
     """One kind of automation: its table, its names, and how many of it one person may have."""
 
     rows: AutomationTable[A]
-    noun: str
+    noun: str  # The four texts are marked with `N_`.
     plural: str  # This is also its command, as in `/ram tasks`.
     per_person: int
     approval_title: str
@@ -35,6 +39,11 @@ class AutomationKind(Generic[A]):
     @property
     def how_to_make_room(self) -> str:
         return f"The asker can make room with `/ram {self.plural}` in a DM."
+
+    def say(self, message: str, **values: object) -> str:
+        """Translate a sentence in which `{noun}`, `{Noun}` or `{plural}` names this kind."""
+        noun = _(self.noun)
+        return _(message, noun=noun, Noun=noun.capitalize(), plural=_(self.plural), **values)
 
 
 @dataclass(frozen=True)
@@ -69,7 +78,7 @@ async def create(host: Host, ctx: Context, kind: AutomationKind[A], draft: Calla
     new = replace(new, prompt=await host.mark_mentions(ctx.run, new.prompt))
     # Ask even if the prompt quotes the asker: a part of "do not restart it" means the opposite.
     if ctx.holds_untrusted_text:
-        await ctx.approve(kind.approval_title, f"{new.when}\n{new.prompt}", by="asker")
+        await ctx.approve(_(kind.approval_title), f"{new.when}\n{new.prompt}", by="asker")
 
     def add(conn: Connection) -> A:
         owned = [row for row in kind.rows.find(conn, user_id=place.user) if row.status != "done"]
@@ -90,10 +99,11 @@ async def reason_not_to_run(host: Host, row: Automation) -> str | None:
 
 def pause(conn: Connection, kind: AutomationKind[A], row: Automation, reason: str) -> None:
     """Pause an automation that must not run, and tell its owner once."""
-    message = (
-        f"I paused your {kind.noun} {row.id} in <#{row.channel}>, because I cannot run it for you there:"
-        f" {reason}\nOnce that is settled, `/ram {kind.plural} resume {row.id}` starts it again."
+    text = N_(
+        "I paused your {noun} {id} in <#{channel}>, because I cannot run it for you there:"
+        " {reason}\nOnce that is settled, `/ram {plural} resume {id}` starts it again."
     )
+    message = kind.say(text, id=row.id, channel=row.channel, reason=reason)
     kind.rows.suspend(conn, row, reason, message)
 
 
@@ -116,28 +126,23 @@ def page_row(row: Automation, **own: Any) -> dict[str, Any]:
 
 def local(seconds: float, zone: ZoneInfo) -> str:
     """Format a time for people in `zone`."""
-    return f"{datetime.fromtimestamp(seconds, zone):%a %Y-%m-%d %H:%M}"
+    moment = datetime.fromtimestamp(seconds, zone)
+    day = _(WEEKDAYS[moment.weekday()])
+    return _("{weekday} {date} {time:%H:%M}", weekday=day, date=moment.date(), time=moment)
 
 
 class AutomationCommands(ABC, Generic[A]):
     """Lists, pauses, resumes and deletes one kind of automation. `changed` is called after each change."""
 
-    other_verbs = "`resume` and `delete`"
+    how_to_change: str  # This ends the list, and is marked with `N_`.
 
     def __init__(self, host: Host, kind: AutomationKind[A], changed: Callable[[], None]) -> None:
         self._host = host
         self._kind = kind
         self._changed = changed
-        self._noun = kind.noun.capitalize()
 
-    def all(self) -> list[Command]:
-        noun, plural = self._kind.noun, self._kind.plural
-        return [
-            Command(plural, f"List the {plural} here; in a DM, all of yours", self._list),
-            Command(f"{plural} pause <number>", f"Pause a {noun}", self._pause),
-            Command(f"{plural} resume <number>", f"Resume a {noun}", self._resume),
-            Command(f"{plural} delete <number>", f"Delete a {noun}", self._delete),
-        ]
+    @abstractmethod
+    def all(self) -> list[Command]: ...
 
     async def home_section(self, place: Place) -> HomeSection:
         """The person's own automations, the newest first, each with a button that pauses or resumes it."""
@@ -164,58 +169,61 @@ class AutomationCommands(ABC, Generic[A]):
         """The columns that a resume changes besides the status, and a sentence on what happens next."""
 
     async def _list(self, place: Place) -> str:
-        plural = self._kind.plural
+        kind = self._kind
         wanted = {"user_id": place.user} if place.kind == "im" else {"channel": place.channel}
         if not (rows := await self._host.db.read(self._kind.rows.find, **wanted)):
-            return f"There are no {plural} here. Try “{self._kind.example}”."
+            return kind.say(N_("There are no {plural} here. Try “{example}”."), example=_(kind.example))
         zone = await self._zone(place)
         owners = {user: (await self._host.team.person(user)).name for user in {row.user_id for row in rows}}
         entries = "\n".join(self._entry(row, place, owners[row.user_id], zone) for row in rows)
-        hint = f"`/ram {plural} pause <number>`, and likewise {self.other_verbs}."
-        return f"**{plural.capitalize()}** (times in {zone.key})\n{entries}\n\n{hint}"
+        heading = _("**{title}** (times in {zone})", title=_(kind.plural).capitalize(), zone=zone.key)
+        return f"{heading}\n{entries}\n\n{_(self.how_to_change)}"
 
     async def _pause(self, place: Place, number: str) -> str:
         row = await self._unfinished(place, number)
         await self._write(self._kind.rows.change, row, status="paused")
-        return f"{self._noun} {row.id} is paused. `/ram {self._kind.plural} resume {row.id}` starts it again."
+        return self._kind.say(
+            N_("{Noun} {id} is paused. `/ram {plural} resume {id}` starts it again."), id=row.id
+        )
 
     async def _resume(self, place: Place, number: str) -> str:
         row = await self._unfinished(place, number)
         await self._check(row)
         columns, outlook = self._resumed(row, await self._zone(place))
         await self._write(self._kind.rows.change, row, status="active", reason="", **columns)
-        return f"{self._noun} {row.id} is active. {outlook}"
+        return self._kind.say(N_("{Noun} {id} is active. {outlook}"), id=row.id, outlook=outlook)
 
     async def _delete(self, place: Place, number: str) -> str:
         row = await self._own(place, number)
         await self._host.db.write(self._kind.rows.remove, row)
         self._changed()
-        return f"{self._noun} {row.id} is deleted."
+        return self._kind.say(N_("{Noun} {id} is deleted."), id=row.id)
 
     async def _own(self, place: Place, number: str) -> A:
         kind = self._kind
         if not (found := await self._host.db.read(kind.rows.find, id=row_number(number))):
-            raise Refusal(f"There is no {kind.noun} with that number. `/ram {kind.plural}` lists them.")
+            raise Refusal(kind.say(N_("There is no {noun} with that number. `/ram {plural}` lists them.")))
         if found[0].user_id != place.user and not (await self._host.team.person(place.user)).admin:
-            raise Refusal(f"Only the {kind.noun}'s owner or an admin can do that. Ask one of them.")
+            raise Refusal(kind.say(N_("Only the {noun}'s owner or an admin can do that. Ask one of them.")))
         return found[0]
 
     async def _unfinished(self, place: Place, number: str) -> A:
         row = await self._own(place, number)
         if row.status == "done":
-            again = f"`/ram {self._kind.plural} run {row.id}` repeats it."
-            raise Refusal(f"{self._noun} {row.id} has had its one run. {again}")
+            text = N_("{Noun} {id} has had its one run. `/ram {plural} run {id}` repeats it.")
+            raise Refusal(self._kind.say(text, id=row.id))
         return row
 
     async def _check(self, row: Automation) -> None:
         if reason := await reason_not_to_run(self._host, row):
-            raise Refusal(f"I may not work for the {self._kind.noun}'s owner there: {reason}")
+            text = N_("I may not work for the {noun}'s owner there: {reason}")
+            raise Refusal(self._kind.say(text, reason=reason))
 
     async def _write(self, change: Callable[..., bool], /, *arguments: Any, **columns: Any) -> None:
         """Run a storage operation that returns False if the row changed since it was read."""
         if not await self._host.db.write(change, *arguments, **columns):
-            kind = self._kind
-            raise Refusal(f"The {kind.noun} changed just now. Look at `/ram {kind.plural}`, and try again.")
+            text = N_("The {noun} changed just now. Look at `/ram {plural}`, and try again.")
+            raise Refusal(self._kind.say(text))
         self._changed()
 
     async def _zone(self, place: Place) -> ZoneInfo:
@@ -224,7 +232,7 @@ class AutomationCommands(ABC, Generic[A]):
     def _entry(self, row: A, place: Place, owner: str, zone: ZoneInfo) -> str:
         # No other private channel counts as readable, because a run here may read this reply.
         what, facts = self._describe(row, place, zone, readable=())
-        facts.append(f"for {owner}")
+        facts.append(_("for {owner}", owner=owner))
         return f"- **{row.id}** · {what}\n  - {' · '.join(facts)}"
 
     def _describe(
@@ -232,11 +240,14 @@ class AutomationCommands(ABC, Generic[A]):
     ) -> tuple[str, list[str]]:
         """What it does, and its facts. Its words are hidden if it is in a private channel out of reach."""
         is_hidden = row.channel not in (place.channel, *readable) and row.channel_kind != "channel"
-        what = f"A {self._kind.noun}" if is_hidden else one_line(row.prompt, PROMPT_SHOWN)
-        what += f" (in <#{row.channel}>)" * (row.channel != place.channel)
-        status = "" if row.status == "active" else f"**{row.status}**"
+        what = self._kind.say(N_("A {noun}")) if is_hidden else one_line(row.prompt, PROMPT_SHOWN)
+        if row.channel != place.channel:
+            what = _("{what} (in <#{channel}>)", what=what, channel=row.channel)
+        status = "" if row.status == "active" else f"**{_(STATUSES[row.status])}**"
         facts = [*self._facts(row, zone, is_hidden), status, row.reason]
         if row.last_run and row.last_at is not None:
-            lost = ", **not delivered**" if row.last_delivery == "failed" else ""
-            facts.append(f"last run {local(row.last_at, zone)}: {row.last_run}{lost}")
+            last = _("last run {time}: {outcome}", time=local(row.last_at, zone), outcome=_(row.last_run))
+            facts.append(
+                _("{last_run}, **not delivered**", last_run=last) if row.last_delivery == "failed" else last
+            )
         return what, list(filter(None, facts))

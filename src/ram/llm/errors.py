@@ -10,7 +10,8 @@ from typing import Any
 import orjson
 
 from ram.agent.model import ErrorKind, ModelError, Usage
-from ram.llm.catalog import FILE, ModelSpec
+from ram.i18n import N_, _, join
+from ram.llm.catalog import ModelSpec
 from ram.secrets import clean
 
 MAX_QUOTE = 300
@@ -61,22 +62,48 @@ RULES: tuple[tuple[ErrorKind, tuple[int, ...], str], ...] = (
 # An error in a stream has no status. These codes mean that the same request would fail again.
 BAD_REQUEST_CODE = r'"(code|type)":"\w*(invalid_|unsupported_|image|_mismatch|not_found)|"status_code":2013'
 SUMMARIES: dict[ErrorKind, tuple[str, str]] = {
-    "overflow": ("found the request too long", 'Start a new thread, or ask an admin to check its "window".'),
-    "auth": ("refused Ram's key", "An admin should check {key}, and that the key may use this model."),
-    "money": ("is out of credit", "An admin should top up the account or raise its spending limit."),
-    "throttled": ("is over its rate limit", "Try again in a minute."),
-    "outage": ("is not working", "Try again soon. If it lasts, an admin should run `ram doctor`."),
-    "timeout": ("took too long", "Try again, or ask for less at once."),
-    "refused": ("blocked this under its content rules", "Say `context reset`, then put it differently."),
-    "bad_request": ("refused the request", f"An admin should check the model's name and options in {FILE}."),
+    "overflow": (
+        N_("The model {model} at {host} found the request too long ({detail})."),
+        N_('Start a new thread, or ask an admin to check its "window".'),
+    ),
+    "auth": (
+        N_("The model {model} at {host} refused Ram's key ({detail})."),
+        N_("An admin should check {key}, and that the key may use this model."),
+    ),
+    "money": (
+        N_("The model {model} at {host} is out of credit ({detail})."),
+        N_("An admin should top up the account or raise its spending limit."),
+    ),
+    "throttled": (
+        N_("The model {model} at {host} is over its rate limit ({detail})."),
+        N_("Try again in a minute."),
+    ),
+    "outage": (
+        N_("The model {model} at {host} is not working ({detail})."),
+        N_("Try again soon. If it lasts, an admin should run `ram doctor`."),
+    ),
+    "timeout": (
+        N_("The model {model} at {host} took too long ({detail})."),
+        N_("Try again, or ask for less at once."),
+    ),
+    "refused": (
+        N_("The model {model} at {host} blocked this under its content rules ({detail})."),
+        N_("Say `context reset`, then put it differently."),
+    ),
+    "bad_request": (
+        N_("The model {model} at {host} refused the request ({detail})."),
+        N_("An admin should check the model's name and options in models.json."),
+    ),
 }
-CHECK_ADDRESS = "An admin should check the model's name and the endpoint, which often ends in /v1."
+CHECK_ADDRESS = N_("An admin should check the model's name and the endpoint, which often ends in /v1.")
 FIXES = {
-    "/v1/responses": f'An admin should set LLM_API_MODE=responses, or "api_mode" in {FILE}.',
-    "max_completion_tokens": f'An admin should check the model\'s "max_tokens_parameter" in {FILE}.',
-    r"max_tokens: \d+|budget_tokens": f'An admin should check "max_output_tokens" and "options" in {FILE}.',
-    r"(?<!view_)image": "Send the image again as a smaller PNG or JPEG, or say `context reset`.",
-    "--enable-auto-tool-choice": "An admin should start vLLM with that flag and --tool-call-parser.",
+    "/v1/responses": N_('An admin should set LLM_API_MODE=responses, or "api_mode" in models.json.'),
+    "max_completion_tokens": N_('An admin should check the model\'s "max_tokens_parameter" in models.json.'),
+    r"max_tokens: \d+|budget_tokens": N_(
+        'An admin should check "max_output_tokens" and "options" in models.json.'
+    ),
+    r"(?<!view_)image": N_("Send the image again as a smaller PNG or JPEG, or say `context reset`."),
+    "--enable-auto-tool-choice": N_("An admin should start vLLM with that flag and --tool-call-parser."),
 }
 
 
@@ -95,7 +122,7 @@ class AttemptError(Exception):
     ) -> None:
         super().__init__(detail)
         self.kind = kind
-        self.fix = fix
+        self.fix = fix  # marked with `N_`
         self.body = body  # the provider's whole error
         self.status = status  # its HTTP status, or 0 if Ram found the fault itself
         self.retry_after = retry_after
@@ -103,9 +130,9 @@ class AttemptError(Exception):
 
     def to_model_error(self, spec: ModelSpec) -> ModelError:
         what, fix = SUMMARIES[self.kind]
-        fix = self.fix or fix.format(key=spec.provider.key_source)
         detail = " ".join(clean(str(self)).split())[:MAX_QUOTE].rstrip(".")
-        message = f"The model {spec.name} at {spec.provider.host} {what} ({detail}). {fix}"
+        what = _(what, model=spec.name, host=spec.provider.host, detail=detail)
+        message = join(" ", [what, _(self.fix or fix, key=spec.provider.key_source)])
         return ModelError(self.kind, message, retry_after=self.retry_after, usage=self.usage)
 
 

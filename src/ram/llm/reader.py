@@ -14,6 +14,7 @@ import orjson
 from ram.agent.messages import Json, Message, ToolCall
 from ram.agent.model import Request
 from ram.agent.tools import parse_arguments
+from ram.i18n import N_, _
 from ram.llm import text_calls, usage
 from ram.llm.errors import CHECK_ADDRESS, AttemptError
 from ram.llm.markup import MarkupFilter
@@ -24,8 +25,10 @@ MAX_LINE = 8 * 2**20
 MAX_CHARACTERS = 1_000_000  # of text, reasoning and calls; only a model that loops writes more
 MEASURE_BYTES = 2**18  # the reply is measured each time the stream has grown by this much
 MAX_SOURCES = 10
-RAISE_CAP = 'Ask for less at once, or ask an admin to raise the model\'s "max_output_tokens".'
-CHECK_PARSER = "Try again. If it lasts, an admin should check the server's tool-call parser for this model."
+RAISE_CAP = N_('Ask for less at once, or ask an admin to raise the model\'s "max_output_tokens".')
+CHECK_PARSER = N_(
+    "Try again. If it lasts, an admin should check the server's tool-call parser for this model."
+)
 
 
 class ReplyReader(ABC):
@@ -72,7 +75,7 @@ class ReplyReader(ABC):
         self._size += len(chunk)
         *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
         if len(self._partial_line) > MAX_LINE or (self._size > MAX_LINE and not self.events):
-            raise AttemptError("outage", "its reply has no end")
+            raise AttemptError("outage", _("its reply has no end"))
         text = ""
         for line in lines:
             if line.startswith(b"data:"):
@@ -80,7 +83,7 @@ class ReplyReader(ABC):
             elif not self.events and not line.startswith((b":", b"event:")):
                 self._plain_body.append(line)
         if self.markup.leaked:
-            raise AttemptError("outage", "its reasoning came without an opening tag")
+            raise AttemptError("outage", _("its reasoning came without an opening tag"))
         if text:
             self._on_text(text)
         if self._size % MEASURE_BYTES < len(chunk) and not self.done and self._is_too_long():
@@ -97,12 +100,12 @@ class ReplyReader(ABC):
         self.feed(b"\n")
         if not self.events and (body := b"\n".join(self._plain_body).strip()):
             if not body.startswith((b"{", b"[")):
-                raise AttemptError("bad_request", "a web page came in place of a reply", fix=CHECK_ADDRESS)
+                raise AttemptError("bad_request", _("a web page came in place of a reply"), fix=CHECK_ADDRESS)
             if text := self._read(body, self.read_body):
                 self._on_text(text)
             self.done = True
         elif not (self.done or self.finish):
-            raise AttemptError("outage", "its reply broke off")
+            raise AttemptError("outage", _("its reply broke off"))
         if self.failure:
             raise self.failure
 
@@ -117,10 +120,12 @@ class ReplyReader(ABC):
         if self.markup.call_markup and not calls:
             calls = text_calls.parse(self.markup.call_markup, request.tools)
             if not calls:
-                detail = "it wrote a tool call as text that could not be read"
+                detail = _("it wrote a tool call as text that could not be read")
                 raise AttemptError("bad_request", detail, fix=CHECK_PARSER, body="tool_use_failed")
         if cut and not (text or calls):
-            raise AttemptError("bad_request", "it reached its output cap before it answered", fix=RAISE_CAP)
+            raise AttemptError(
+                "bad_request", _("it reached its output cap before it answered"), fix=RAISE_CAP
+            )
         sources = self._source_list(text)
         if ending or sources:
             self._on_text(ending + sources)
@@ -149,7 +154,7 @@ class ReplyReader(ABC):
             self._text_size += len(piece)
             return self.markup.feed(piece) if piece else ""
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-            raise AttemptError("outage", "its reply could not be read") from None
+            raise AttemptError("outage", _("its reply could not be read")) from None
 
     def _source_list(self, text: str) -> str:
         links = [_link(title, url) for url, title in self.sources.items() if f"]({url})" not in text]

@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 import aiohttp
 import httpx2
 
+from ram.i18n import N_, _
 from ram.llm import sdks
 from ram.llm.catalog import ModelSpec, Provider
 from ram.llm.config import Api, ModelConfig
@@ -17,7 +18,9 @@ from ram.llm.reader import ReplyReader
 
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "ram-agent"}
 SILENCE_CHECKS = 4
-CHECK_CERTIFICATE = "If the server has a private CA, an admin should name its certificate in SSL_CERT_FILE."
+CHECK_CERTIFICATE = N_(
+    "If the server has a private CA, an admin should name its certificate in SSL_CERT_FILE."
+)
 
 OnChunk = Callable[[httpx2.Response, bytes], Awaitable[None]]
 
@@ -64,7 +67,7 @@ class Transport:
         except sdk.status_error as error:
             raise from_status(error.status_code, error.response.text, error.response.headers) from None
         except aiohttp.ClientHttpProxyError as error:
-            raise AttemptError("outage", f"the proxy answered HTTP {error.status}") from None
+            raise AttemptError("outage", _("the proxy answered HTTP {status}", status=error.status)) from None
         except (aiohttp.ClientError, httpx2.HTTPError, sdk.connection_error, OSError) as error:
             cause = error.__cause__ or error
             fix = CHECK_CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in str(cause) else ""
@@ -82,7 +85,7 @@ async def _time_limits(config: ModelConfig, reader: ReplyReader, deadline: float
     One timer checks the progress a few times, because a timer for each chunk would cost more CPU.
     """
     loop, interval = asyncio.get_running_loop(), config.silence_seconds / SILENCE_CHECKS
-    reason = f"no whole reply within {config.call_seconds:g} s"
+    reason = _("no whole reply within {call_seconds:g} s", call_seconds=config.call_seconds)
     timer: asyncio.TimerHandle
 
     def check(events: int, silent_checks: int) -> None:
@@ -91,7 +94,7 @@ async def _time_limits(config: ModelConfig, reader: ReplyReader, deadline: float
         if silent_checks < SILENCE_CHECKS:
             timer = loop.call_later(interval, check, reader.events, silent_checks)
         elif not limit.expired():
-            reason = f"it sent nothing for {config.silence_seconds:g} s"
+            reason = _("it sent nothing for {silence_seconds:g} s", silence_seconds=config.silence_seconds)
             limit.reschedule(0)
 
     timer = loop.call_later(interval, check, 0, 0)

@@ -4,6 +4,7 @@ import orjson
 
 from ram.agent.messages import Json
 from ram.agent.model import Request
+from ram.i18n import N_, _
 from ram.llm import usage
 from ram.llm.errors import AttemptError
 
@@ -15,7 +16,7 @@ BYTE_CLASSES = bytes(
     for byte in range(256)
 )
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
-FIX = "An admin should raise the server's context length (OLLAMA_CONTEXT_LENGTH for Ollama)."
+FIX = N_("An admin should raise the server's context length (OLLAMA_CONTEXT_LENGTH for Ollama).")
 
 
 def check(request: Request, reported: Json) -> None:
@@ -26,7 +27,9 @@ def check(request: Request, reported: Json) -> None:
     # A count just above a multiple of 1,024 is what Ollama reports for its window or half of it.
     margin = 0 if read % SMALLEST_CUT < 8 else read // 10 + MARGIN
     if _fewest_tokens(request) > read + usage.outside_input(reported) + margin:
-        raise AttemptError("overflow", f"it read only {read:,} tokens and dropped the rest", fix=FIX)
+        raise AttemptError(
+            "overflow", _("it read only {read:,} tokens and dropped the rest", read=read), fix=FIX
+        )
 
 
 def _fewest_tokens(request: Request) -> int:

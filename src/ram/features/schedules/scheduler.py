@@ -11,17 +11,18 @@ from ram.features.schedules import queries
 from ram.features.schedules.queries import Task, tasks
 from ram.features.schedules.timing import occurrences, zone_named
 from ram.host import Host
+from ram.i18n import N_
 from ram.logs import log
 from ram.store.database import Connection
 from ram.wording import RESTORE_REASON
 
 TASKS = AutomationKind(
     tasks,
-    noun="task",
-    plural="tasks",
+    noun=N_("task"),
+    plural=N_("tasks"),
     per_person=25,
-    approval_title="Schedule this task?",
-    example="every weekday at 9, summarise the failed builds here",
+    approval_title=N_("Schedule this task?"),
+    example=N_("every weekday at 9, summarise the failed builds here"),
 )
 POLL_SECONDS = 5  # polling finds other replicas' changes, and tasks whose previous run has ended
 REVIEW_SECONDS = 60

@@ -9,6 +9,7 @@ from ram.automations import AutomationKind
 from ram.features.watches import queries
 from ram.features.watches.config import WatchLimits
 from ram.features.watches.queries import Firing, Watch, watches
+from ram.i18n import N_
 from ram.listening import ChannelMessage
 from ram.store import inbox, outbox
 from ram.store.database import Connection
@@ -16,11 +17,11 @@ from ram.wording import RESTORE_REASON
 
 WATCHES = AutomationKind(
     watches,
-    noun="watch",
-    plural="watches",
+    noun=N_("watch"),
+    plural=N_("watches"),
     per_person=10,
-    approval_title="Watch this channel?",
-    example="look into every alert here",
+    approval_title=N_("Watch this channel?"),
+    example=N_("look into every alert here"),
 )
 BURST_SECONDS, DAY_SECONDS = 300, 86400
 STORM_GAP_SECONDS = 3600  # A storm has ended once no message has been skipped for this long.

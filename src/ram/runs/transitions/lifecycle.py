@@ -136,7 +136,7 @@ def finish(conn: Connection, conversation: Conversation, run_id: int, user_id: s
         )
     # The DM quotes the prompt, so that a reminder still arrives.
     if failed and (heading := inbox.cause_of(conn, run_id).trigger.failure_dm):
-        told = f"{heading}\n\n{block_quote(run.question, 1000)}\n\n{text}"
+        told = f"{_(heading)}\n\n{block_quote(run.question, 1000)}\n\n{text}"
         outbox.add(conn, conversation.id, "dm", told, user_id=user_id)
 
 

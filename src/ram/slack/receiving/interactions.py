@@ -117,7 +117,7 @@ class InteractionHandler:
         if not await self._host.db.write(feedback.rate, run_id, user_id, score):
             return _(UNKNOWN_MESSAGE)
         if score > 0:
-            return feedback_dialog.THANKS
+            return _(feedback_dialog.THANKS)
         request = OpenDialog(feedback_dialog.DIALOG, str(run_id), "")
         problem = await self.dialogs.open(body, request, user_id, body["channel"]["id"])
         return problem and f"{feedback_dialog.THANKS} {problem}"
