@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ram.agent.messages import Excerpt, Message
+from ram.agent.messages import Excerpt, Image, Message
 from ram.agent.truncation import truncate_middle
 
 DELETED = "[This message was deleted.]"
@@ -45,18 +45,23 @@ class Change:
 
 def joined(parts: Iterable[Message | str], separator: str = "\n") -> Message:
     """One user message that holds all the parts, with their excerpts, images and marks."""
-    messages = [Message("user", part) if isinstance(part, str) else part for part in parts]
+    texts: list[str] = []
     excerpts: list[Excerpt] = []
-    offset = 0
-    for message in messages:
-        excerpts += (replace(e, start=e.start + offset, end=e.end + offset) for e in message.excerpts)
-        offset += len(message.text) + len(separator)
+    images: list[Image] = []
+    offset, untrusted, composed = 0, False, False
+    for part in parts:
+        if isinstance(part, Message):
+            excerpts += [replace(e, start=e.start + offset, end=e.end + offset) for e in part.excerpts]
+            images += part.images
+            untrusted, composed, part = untrusted or part.untrusted, composed or part.composed, part.text
+        texts.append(part)
+        offset += len(part) + len(separator)
     return Message(
         "user",
-        separator.join(message.text for message in messages),
-        images=tuple(image for message in messages for image in message.images),
-        untrusted=any(message.untrusted for message in messages),
-        composed=any(message.composed for message in messages),
+        separator.join(texts),
+        images=tuple(images),
+        untrusted=untrusted,
+        composed=composed,
         excerpts=tuple(excerpts),
     )
 

@@ -13,7 +13,7 @@ SWITCH_SECONDS = 0.001  # Python's 5 ms would let a busy event loop starve the d
 @click.command()
 def serve() -> None:
     """Run the bot and, on its own port, the dashboard."""
-    gc.disable()  # start-up creates many objects and almost no garbage
+    gc.set_threshold(YOUNG_OBJECTS, 100)  # start-up creates many objects and little garbage
     from ram import logs
     from ram.config.settings import load_settings
 
@@ -40,8 +40,7 @@ def serve() -> None:
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             gc.freeze()
-            gc.set_threshold(YOUNG_OBJECTS)
-            gc.enable()
+            gc.set_threshold(YOUNG_OBJECTS, 10)
             await stop.wait()
             logs.log.info("stopping")
             deadline = threading.Timer(STOP_SECONDS, give_up)

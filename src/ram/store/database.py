@@ -38,7 +38,8 @@ UNAVAILABLE = (
     exc.TimeoutError,
 )
 
-READERS = 4
+READERS = 2  # A read on the event loop is short, and each connection has its own thread and page cache.
+SQLITE_THREADS = 4
 POSTGRES_THREADS = 6
 POSTGRES_SCHEMA = "ram"  # Supabase publishes the tables in `public` through its data API
 WAL_BYTES = 8 << 20  # the log is cut back to this after a large write
@@ -119,7 +120,7 @@ class Database:
         self.damaged = False  # set by the first operation that meets damage
         self._closing = False
         self.dispatcher: Dispatcher | None = None  # `ram.runs.dispatch.connect` sets it when Ram starts work.
-        self._pool = ThreadPoolExecutor(READERS if self.is_sqlite else POSTGRES_THREADS, "database")
+        self._pool = ThreadPoolExecutor(SQLITE_THREADS if self.is_sqlite else POSTGRES_THREADS, "database")
         self._reader = _connect_aiosqlite(url) if self.is_sqlite else None
         self._writer = GroupCommit(self.engine) if self.is_sqlite else None
         self._reads: set[asyncio.Task[Any]] = set()
