@@ -7,8 +7,14 @@ features:
     display_name: ram
     always_online: true
   app_home:
+    home_tab_enabled: true
     messages_tab_enabled: true # lets people DM Ram
     messages_tab_read_only_enabled: false
+  shortcuts:
+    - name: Ask Ram
+      type: message
+      callback_id: ask_about_message
+      description: Ask about this message. Ram answers you in a DM
   slash_commands:
     - command: /ram
       description: Ram's commands
@@ -44,7 +50,9 @@ settings:
     is_enabled: true
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - app_mention
+      - member_joined_channel
       - message.channels
       - message.groups
       - message.im

@@ -25,6 +25,17 @@ def is_set(budget: Budget) -> bool:
     return budget.tokens is not None or budget.cost is not None
 
 
+def usage_figures(spent: spending.Spent, budget: Budget) -> tuple[str, str, str]:
+    """The runs, the tokens and the cost, each with its budget if it has one."""
+    tokens = f"{spent.tokens:,}"
+    cost = f"${spent.cost or 0:.2f}" if spent.cost is not None or not spent.tokens else _("unknown")
+    if budget.tokens is not None:
+        tokens = _("{used} of {cap}", used=tokens, cap=f"{budget.tokens:,}")
+    if budget.cost is not None:
+        cost = _("{used} of {cap}", used=cost, cap=f"${budget.cost:g}")
+    return str(spent.runs), tokens, cost
+
+
 def over_budget(conn: Connection, budgets: Budgets, user_id: str, channel: str) -> str | None:
     """The message for the first cap that is reached, if one is."""
     for name, budget, scope in (

@@ -31,6 +31,13 @@ async def test_a_sound_set_up_passes_every_check(doctor, slack, tmp_path):
     assert slack.socket.connections == 0
 
 
+async def test_an_app_from_an_older_manifest_passes_and_is_told_what_it_lacks(doctor, slack):
+    slack.surfaces.has_home_tab = False
+    done = await doctor("slack")
+    [line] = [line for line in done.output.splitlines() if "no Home tab" in line]
+    assert (done.code, line.split()[0]) == (0, "off") and "ram manifest" in line
+
+
 async def test_every_failure_is_reported_with_its_fix(doctor, slack, model, home, tmp_path):
     slack.scopes -= {"im:write", "files:read"}
     model.default = Reply("Incorrect key scripted-model-key", status=401)

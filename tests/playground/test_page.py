@@ -23,17 +23,22 @@ async def address(process):
 
 
 @pytest.fixture
-async def visit(ram_try):
+def locale():
+    return "en-US"
+
+
+@pytest.fixture
+async def visit(ram_try, locale):
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        context = await browser.new_context(timezone_id="Asia/Shanghai")
+        context = await browser.new_context(timezone_id="Asia/Shanghai", locale=locale)
         page, errors, requests = await context.new_page(), [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
 
         async def visit(**variables):
             await page.goto(await address(await ram_try("--no-browser", **variables)))
-            await expect(page.get_by_label("Message", exact=True)).to_have_value("@Ram ")
+            await expect(page.locator("#text")).to_have_value("@Ram ")
             return page
 
         yield visit
@@ -67,6 +72,33 @@ async def test_a_newcomer_sees_a_watch_look_into_an_alert(visit, tmp_path):
     await page.screenshot(path=tmp_path / "watch.png")
     await button(page, "# general").click()
     await expect(page.locator("#welcome")).to_be_visible()
+
+
+@pytest.mark.parametrize("locale", ["zh-CN"])
+async def test_a_newcomer_finds_the_home_the_shortcut_and_the_prompts_in_chinese(visit, tmp_path):
+    page = await visit()
+    await button(page, "让 Ram 提问").click()
+    await expect(last_reply(page)).to_contain_text("这个版本先发到哪个环境？")
+    await page.locator("article.person").hover()
+    await page.locator("article.person").get_by_role("button", name="问 Ram").click()
+    await expect(page.get_by_label("你的问题")).to_be_focused()
+    await page.screenshot(path=tmp_path / "shortcut.png")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("dialog")).to_be_hidden()
+
+    await button(page, "私信").click()
+    await expect(last_reply(page).locator("pre")).to_contain_text("问我一个有三个选项的问题")
+    await button(page, "每周五 16:00 提醒我写周报").click()
+    await expect(last_reply(page)).to_contain_text("我调用了一个真实的工具")
+    await page.screenshot(path=tmp_path / "dm.png")
+
+    await button(page, "应用主页").click()
+    home = page.get_by_role("region", name="应用主页")
+    await expect(home).to_contain_text("提醒我写周报。")
+    await page.screenshot(path=tmp_path / "home.png")
+    await home.get_by_role("button", name="灰度").click()
+    await home.get_by_role("link", name="到消息列里查看进展").click()
+    await expect(last_reply(page).locator("pre")).to_contain_text("灰度")
 
 
 async def test_a_newcomer_tours_the_demo(visit):

@@ -1,7 +1,6 @@
 import asyncio
 
 from ram.playground.slack.directory import BOT_USER, MEMBER
-from ram.slack.manifest import all_scopes
 from tests.support.fake_slack.faults import Fault
 from tests.support.fake_slack.server import FaultySlack
 from tests.support.waiting import PATIENCE, until
@@ -25,14 +24,6 @@ class WatchedSlack(FaultySlack):
     `socket.refuse_handshakes`, `scopes`. Also `socket.disconnect()`, `socket.go_silent()` and
     `clock.advance(s)`.
     """
-
-    def __init__(self):
-        super().__init__()
-        self.scopes = all_scopes()
-        self.app.on_response_prepare.append(self._list_scopes)
-
-    async def _list_scopes(self, _request, response):
-        response.headers["x-oauth-scopes"] = ",".join(self.scopes)
 
     # What Ram has done so far.
 

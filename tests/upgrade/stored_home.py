@@ -16,10 +16,10 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import JSON, MetaData, column, insert, table
 
-from ram.playground.slack.workspace import FakeMessage
 from ram.store.database import POSTGRES_SCHEMA, connect
 from ram.store.dialects import continue_ids_after
 from ram.store.migrations import FOLDER
+from tests.support.fake_slack.readable import ReadableMessage
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 SCHEMA = "0007"
@@ -37,7 +37,7 @@ class StoredHome:
             path.stem: _read(path, 0 if path.stem in HOURLY else shift)
             for path in (FORMAT_1 / "tables").iterdir()
         }
-        self.messages = [FakeMessage(**row) for row in _read(FORMAT_1 / "slack.jsonl", shift)]
+        self.messages = [ReadableMessage(**row) for row in _read(FORMAT_1 / "slack.jsonl", shift)]
         for blob in self.tables["blob"]:
             encoded = blob.pop("base64", "")
             blob["content"] = base64.b64decode(encoded) if encoded else blob.pop("text").encode()

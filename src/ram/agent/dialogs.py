@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ram.agent.run import Place
 
+QUOTE = "quote"
 Values = Mapping[str, list[str]]  # by field: its text as one item, or the chosen options; [] if left empty
 
 
@@ -16,6 +17,7 @@ class TextField:
     multiline: bool = False
     optional: bool = False
     value: str = ""  # what the field holds when the dialog opens
+    has_focus: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Dialog:
     fields: Sequence[TextField | Checkboxes] = ()  # Without fields, the dialog can only be closed.
     submit: str = ""  # the button's label, if it is not "Submit"
     link: tuple[str, str] | None = None  # the label and the URL of a button under the text
+    quote: str = ""  # This plain text is shown last, and comes back among the values, as QUOTE.
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,6 @@ class DialogHandler:
     both functions, because anyone can press a button. A `Refusal` is shown in the dialog.
     """
 
-    open: Callable[[Place, str], Awaitable[Dialog]]
+    open: Callable[[Place, str], Awaitable[Dialog]] | None  # None if only a shortcut shows it.
     # This returns Markdown to show, "" to close the dialog, or another dialog to go on with.
     submit: Callable[[Place, str, Values], Awaitable[str | OpenDialog]]

@@ -2,6 +2,7 @@
 
 import re
 
+from ram.i18n import _
 from ram.playground.slack.content import escape
 from ram.playground.slack.directory import BOT_USER
 
@@ -15,7 +16,9 @@ CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)
 def to_wire(typed: str) -> str:
     """Escape the text, and make tokens of its links and of "@Ram". Raises ValueError if it is too long."""
     if len(typed) > MAX_CHARACTERS:
-        raise ValueError(f"Slack takes at most {MAX_CHARACTERS:,} characters. Shorten it, or attach a file.")
+        raise ValueError(
+            _("Slack takes at most {limit:,} characters. Shorten it, or attach a file.", limit=MAX_CHARACTERS)
+        )
     parts = CODE.split(typed.replace("\r\n", "\n").strip())
     return "".join(escape(part) if index % 2 else _prose(part) for index, part in enumerate(parts))
 

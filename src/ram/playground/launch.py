@@ -1,19 +1,22 @@
 """Starts the playground, in the terminal or in the browser."""
 
 import asyncio
+import os
 import signal
 from pathlib import Path
 
 import click
 
 from ram.config.settings import Settings
+from ram.i18n import N_, _, set_language
+from ram.language_detection import detect
 from ram.playground.composing import slash_command
 from ram.playground.page.server import PageServer
 from ram.playground.session import open_session, port_or_any
 from ram.playground.terminal import TerminalChat, run_command
 from ram.sign_in import LINK_MINUTES
 
-DEMO_NOTICE = (
+DEMO_NOTICE = N_(
     "No model is set up, so the offline demo model answers."
     " For real answers, set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL."
 )
@@ -22,8 +25,10 @@ DEMO_NOTICE = (
 async def in_terminal(settings: Settings, text: str) -> bool:
     _end_on_sigterm()
     async with open_session(settings) as session:
+        session.speak(language := detect(text) or os.environ.get("LANG", "")[:2])
+        set_language(language)
         if session.demo:
-            click.echo(DEMO_NOTICE, err=True)
+            click.echo(_(DEMO_NOTICE), err=True)
         if (command := slash_command(text)) is not None:
             await run_command(session, command)
             return True

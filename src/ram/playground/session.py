@@ -29,6 +29,7 @@ from ram.playground.slack.people import FakeSlack
 from ram.playground.slack.socket_mode import SocketModeServer
 from ram.playground.slack.workspace import FakeWorkspace
 from ram.sign_in import TOKEN_FILE, ensure_token
+from ram.slack.manifest import AGENT_SCOPE
 from ram.store.opening import exclusively
 from ram.store.playground import unfinished_threads
 
@@ -60,6 +61,14 @@ class PlaygroundSession:
                 user.timezone = zone
                 self.host.team.forget(user.id)
 
+    def speak(self, language: str) -> None:
+        """Set everyone's Slack to this language, which Ram follows where a message shows none."""
+        locale = "zh-CN" if language == "zh" else "en-US"
+        for user in map(self.slack.workspace.user, self.people):
+            if user.locale != locale:
+                user.locale = locale
+                self.host.team.forget(user.id)
+
 
 @asynccontextmanager
 async def open_session(settings: Settings, *, management_port: int = 0) -> AsyncIterator[PlaygroundSession]:
@@ -70,10 +79,11 @@ async def open_session(settings: Settings, *, management_port: int = 0) -> Async
             FakeSlack(FakeWorkspace(), socket_mode, PayloadSender(socket_mode))
         )
         slack.workspace.agent_features = True
+        slack.scopes.add(AGENT_SCOPE)
         channel, alerts, people = _admit(slack, watch_config(settings.ram_home).get().access)
         changes = _apart(slack, folder) | {"ram_management_port": management_port}
         if is_demo := not is_configured(settings):
-            model, key = DemoModel(), secrets.token_hex(16)
+            model, key = DemoModel(lambda: slack.workspace.user(ADMIN).locale[:2]), secrets.token_hex(16)
             model.app.middlewares.append(require_key(key))
             await stack.enter_async_context(model)
             changes |= {"llm_endpoint": f"{model.url}/v1", "llm_model": demo.NAME, "llm_deep_model": ""}

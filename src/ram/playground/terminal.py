@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from ram.i18n import _
 from ram.playground.composing import to_wire
 from ram.playground.session import PlaygroundSession
 from ram.playground.slack import content
@@ -48,7 +49,7 @@ class TerminalChat:
             now = await self._session.host.db.read(mention_status, self._sent.channel, self._sent.ts)
             await self._show(now)
             if now.state == "refused":
-                raise click.ClickException(f"Ram refused the message: {now.reason}")
+                raise click.ClickException(_("Ram refused the message: {reason}", reason=now.reason))
             if _is_over(now):
                 return now.state in ("answered", "command")
             await asyncio.sleep(POLL_SECONDS)
@@ -56,18 +57,20 @@ class TerminalChat:
     async def _show(self, now: MentionStatus) -> None:
         for row in now.messages:
             if row.status == "failed":
-                raise click.ClickException(f"Slack would not have taken Ram's message: {row.error}")
+                raise click.ClickException(
+                    _("Slack would not have taken Ram's message: {error}", error=row.error)
+                )
             if row.status == "pending" or row.id in self._shown:
                 continue
             self._shown.add(row.id)
             if row.kind == "ask":
-                await self._answer(self._slack.workspace.find(*row.posts[0]))
+                await self._answer(self._slack.workspace.find(*row.posts[0]), row.data["type"] == "approval")
             elif row.kind == "file":
                 await asyncio.to_thread(self._save, row.text)
             elif row.kind != "ask_closed":
                 _print(row.text, err=row.kind != "answer" and now.state != "command")
 
-    async def _answer(self, question: FakeMessage) -> None:
+    async def _answer(self, question: FakeMessage, is_approval: bool) -> None:
         labels = list(question.buttons)
         body = [block for block in question.blocks if block["type"] in ("markdown", "rich_text")]
         _print("\n\n".join(content.texts(body)), err=True)
@@ -80,17 +83,17 @@ class TerminalChat:
             if typed.lower() in choices:
                 self._slack.click(question, choices[typed.lower()], user=ADMIN)
                 return
-            if typed and "Deny" not in labels:
+            if typed and not is_approval:
                 self._slack.mention(to_wire(typed), user=ADMIN, thread=self._sent)
                 return
-            _print("Type the number of your choice.", err=True)
+            _print(_("Type the number of your choice."), err=True)
 
     def _save(self, name: str) -> None:
         file = next(f for f in reversed(self._slack.files.stored.values()) if f.info["name"] == name)
         path = self._session.host.data_folder / "files" / self._sent.ts / Path(name).name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(file.content)
-        _print(f"Ram sent a file: {path}", err=True)
+        _print(_("Ram sent a file: {path}", path=path), err=True)
 
 
 def _is_over(now: MentionStatus) -> bool:
@@ -114,5 +117,5 @@ async def _read_line() -> str:
     click.echo("> ", nl=False, err=True)
     threading.Thread(target=read, daemon=True).start()  # a pool's thread would hold up Ctrl-C
     if not (typed := await asyncio.wrap_future(line)):
-        raise click.ClickException("Ram needs an answer, but the input has ended. Run this at a terminal.")
+        raise click.ClickException(_("Ram needs an answer, but the input has ended. Run this at a terminal."))
     return typed.decode(errors="replace").strip()

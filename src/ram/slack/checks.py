@@ -23,6 +23,10 @@ from ram.store.outbox import Outgoing, OutgoingData
 
 TEXT = "A test by `ram doctor`."
 ADD_SCOPES = "Add them on the app's OAuth & Permissions page, and reinstall the app."
+UPDATE_APP = (
+    "For the Home, the shortcut “Ask Ram”, suggested prompts and Ram's introduction in a channel, paste the"
+    " output of `ram manifest` (with the app's --http or --agent) into the app's App Manifest page."
+)
 FIXES = {
     "not_in_channel": "Invite Ram there: /invite @ram",
     "channel_not_found": "Give the channel's id, from the foot of its details, and invite Ram there.",
@@ -47,6 +51,7 @@ async def check(settings: Settings) -> Findings:
         yield Finding("ok", f"Signed in as @{bot['user']} in {bot['team']}")
         for finding in _scopes(granted_scopes(bot.headers)):
             yield finding
+        yield await _home_tab(api, bot["user_id"])
         yield await _transport(client, settings)
 
 
@@ -117,6 +122,18 @@ def _scopes(granted: set[str] | None) -> Iterator[Finding]:
     else:
         yield Finding("ok", "The app has every scope that Ram needs")
     yield from (Finding("off", how_to_add(scope)) for scope in OPTIONAL_SCOPES if scope not in granted)
+
+
+async def _home_tab(api: SlackClient, bot_user: str) -> Finding:
+    """A bot token cannot read the manifest. But the Home tab can be tried, on a Home that nobody sees."""
+    view = {"type": "home", "blocks": [{"type": "divider"}]}
+    try:
+        await api.call_rate_limited("views.publish", user_id=bot_user, view=view)
+    except SlackError as error:
+        if error.code == "not_enabled":
+            return Finding("off", f"The app has no Home tab, so its manifest is an older one. {UPDATE_APP}")
+        return Finding("note", f"The Home tab could not be checked ({error.code}). {UPDATE_APP}")
+    return Finding("ok", "The app has its Home tab")
 
 
 async def _transport(client: AsyncWebClient, settings: Settings) -> Finding:

@@ -2,12 +2,15 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
 
 from fastapi import APIRouter
 
 from ram.agent.run import Run
 from ram.agent.triggers import AutomationTrigger
 from ram.host import Example, Host, Plan
+from ram.i18n import N_
+from ram.slack.home.listeners import add_listeners
 from ram.slack.receiving import routes
 from ram.slack.receiving.catch_up import CatchUp
 from ram.slack.receiving.intake import Intake
@@ -18,8 +21,12 @@ from ram.slack.warm_up import keep_warm
 from ram.slack.workspace import Workspace
 
 EXAMPLES = (
-    Example("Summarise what was decided here this week", "read_channel", lambda place: place.kind != "im"),
-    Example("Find what was said about our last release", "search_slack", lambda place: place.kind == "im"),
+    Example(
+        N_("Summarise what was decided here this week"), "read_channel", lambda place: place.kind != "im"
+    ),
+    Example(
+        N_("Find what was said about our last release"), "search_slack", lambda place: place.kind == "im"
+    ),
 )
 
 
@@ -34,8 +41,10 @@ class SlackConnection:
         self._socket: SocketMode | None = None
         intake = Intake(host, slack)
         self._catch_up = CatchUp(slack, intake)
+        interactions = InteractionHandler(host, slack)
+        add_home = partial(add_listeners, host, slack, interactions.dialogs)
         self._app = bolt_app(
-            slack, intake, InteractionHandler(host, slack), self._secret, self._catch_up.missed_events
+            slack, intake, interactions, add_home, self._secret, self._catch_up.missed_events
         )
         host.add_planner(self._plan)
         host.examples += EXAMPLES

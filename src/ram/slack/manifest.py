@@ -6,6 +6,8 @@ from urllib.parse import quote
 from ram.agent.messages import Json
 from ram.config import BUNDLED
 
+AGENT_SCOPE = "assistant:write"  # Only an agent app has it.
+SHORTCUT = "ask_about_message"  # This is the message shortcut's callback id.
 # An app that lacks one of these goes on working. Each names what is off without it, and its event, if any.
 OPTIONAL_SCOPES = {
     "search:read.public": ("Slack's own search of all public channels", ""),
@@ -30,7 +32,7 @@ def build(*, public_url: str = "", agent: bool = False) -> Json:
         features["slash_commands"][0]["url"] = f"{routes}/commands"
     if agent:
         features["agent_view"] = {"agent_description": manifest["display_information"]["description"]}
-        manifest["oauth_config"]["scopes"]["bot"].append("assistant:write")
+        manifest["oauth_config"]["scopes"]["bot"].append(AGENT_SCOPE)
         settings["event_subscriptions"]["bot_events"].append("agent_session_stopped")
     return manifest
 

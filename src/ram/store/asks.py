@@ -11,7 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from ram import clock
 from ram.store.records import first_record, records
-from ram.store.tables import ask, conversation
+from ram.store.tables import agent_run, ask, conversation
 from ram.store.wakes import wake
 
 AskStatus = Literal["open", "answered", "expired", "withdrawn"]
@@ -84,6 +84,14 @@ def all_in(conn: Connection, conversation_id: int, status: AskStatus | None = No
 
 def open_in(conn: Connection, conversation_id: int) -> list[StoredAsk]:
     return all_in(conn, conversation_id, "open")
+
+
+def open_for(conn: Connection, user_id: str, is_admin: bool) -> list[StoredAsk]:
+    """The open asks of this person's runs and, for an admin, those that need one. The newest is first."""
+    theirs = (agent_run.c.user_id == user_id) | ask.c.asker.in_([user_id, ""] if is_admin else [user_id])
+    query = select(*_columns).join(agent_run, agent_run.c.id == ask.c.run_id)
+    query = query.where(ask.c.status == "open", ask.c.expires_at > clock.now(), theirs)
+    return records(StoredAsk, conn.execute(query.order_by(ask.c.id.desc())))
 
 
 def close(conn: Connection, ask_id: int, status: AskStatus, **columns: str) -> StoredAsk | None:

@@ -22,7 +22,7 @@ from ram.features.mcp.doctor import check_servers
 from ram.features.mcp.setup_page import page_rows
 from ram.operations import backup
 from tests.features.mcp.real_servers import confirm, open_tools
-from tests.support import ADMIN, CHANNEL, COLLEAGUE, MEMBER, OTHER_CHANNEL, dm_channel
+from tests.support import ADMIN, CHANNEL, COLLEAGUE, MEMBER, OTHER_CHANNEL, app_home, dm_channel
 from tests.support.model import calls
 from tests.support.waiting import free_port, until
 
@@ -208,6 +208,18 @@ async def test_a_team_account_serves_the_chosen_channels(start, ram, slack, mode
     await slack.reply(slack.command("disconnect tracker", channel=OTHER_CHANNEL), "You have no account")
     await slack.reply(slack.command("disconnect tracker", user=ADMIN), "tokens are revoked")
     assert (await service.state())["revoked"] and not ram.rows("mcp_account")
+
+
+async def test_a_person_connects_and_disconnects_in_their_home(start, ram, slack, sign_in):
+    await start()
+    await app_home.visit(slack)
+    slack.click_in_home(app_home.buttons(slack)["Connect"])
+    await sign_in("ana", MEMBER)
+    assert "is connected" in await app_home.visit(slack)
+    assert "is connected" not in await app_home.visit(slack, COLLEAGUE)
+    slack.click_in_home(app_home.buttons(slack)["Disconnect"])
+    await app_home.shown(slack, "tokens are revoked")
+    assert not ram.rows("mcp_account")
 
 
 async def test_a_team_sign_in_resumes_only_the_runs_in_its_channels(start, ram, slack, model, connect):

@@ -8,6 +8,7 @@ from ram.playground.slack.content import CODE, nodes, texts
 from ram.playground.slack.directory import BOT_USER
 from ram.playground.slack.workspace import FakeWorkspace
 from tests.support.fake_slack.clock import Clock
+from tests.support.fake_slack.readable import ReadableMessage
 
 PING = re.compile(r"<(![a-z]+(?:\^\w+)?|@[UW]\w+)(?:\|[^<>]*)?>")
 BARE_PING = re.compile(r"(?<![\w@/])@(here|channel|everyone)\b", re.ASCII)
@@ -31,6 +32,8 @@ def links(text: str, blocks: list[Json]) -> list[str]:
 
 
 class RecordingWorkspace(FakeWorkspace):
+    message_type = ReadableMessage
+
     def __init__(self):
         super().__init__()
         self.clock = Clock()

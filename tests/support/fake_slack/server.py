@@ -15,7 +15,6 @@ from ram.playground.slack.arguments import Method
 from ram.playground.slack.delivery import Delivery
 from ram.playground.slack.directory import BOT_USER, CHANNEL, MEMBER, OTHER_APP, OTHER_BOT
 from ram.playground.slack.people import FakeSlack, Sent
-from ram.playground.slack.workspace import FakeMessage
 from tests.support.fake_slack.faults import Fault, Faults
 from tests.support.fake_slack.methods import (
     OrganisationReading,
@@ -23,6 +22,7 @@ from tests.support.fake_slack.methods import (
     RedirectingFiles,
     ReorderedEvents,
 )
+from tests.support.fake_slack.readable import ReadableMessage, ReadableModals
 from tests.support.fake_slack.records import RecordingWorkspace
 from tests.support.fake_slack.transports import SignedHttp, UnreliableSender, UnreliableSocket
 
@@ -40,6 +40,7 @@ class Call:
 class FaultySlack(FakeSlack):
     chat_type, events_type = RecordingChat, ReorderedEvents
     files_type, reading_type = RedirectingFiles, OrganisationReading
+    modals_type = ReadableModals
 
     def __init__(self):
         workspace, socket = RecordingWorkspace(), UnreliableSocket()
@@ -62,7 +63,7 @@ class FaultySlack(FakeSlack):
         """
         if thread:
             channel, thread_ts = thread.channel, thread.thread_ts
-        message = FakeMessage(channel, self.workspace.next_ts(ago), user, text, thread_ts, list(blocks))
+        message = ReadableMessage(channel, self.workspace.next_ts(ago), user, text, thread_ts, list(blocks))
         self._compose(message, files).extra |= fields
         self.workspace.save(message)
         return Sent(channel, message.ts, message.root, user, [] if silent else self.events.posted(message))
@@ -120,6 +121,12 @@ class FaultySlack(FakeSlack):
         return Sent(
             sent.channel, ts, message.root, user, [self.events.emit(event)] if hears and not silent else []
         )
+
+    def invite(self, channel: str, *, user: str = MEMBER, invited: str = BOT_USER) -> Sent:
+        self.workspace.channels[channel].members.append(invited)
+        ts = self.workspace.next_ts()
+        event = {"type": "member_joined_channel", "user": invited, "channel": channel, "channel_type": "C"}
+        return Sent(channel, ts, None, user, [self.events.emit(event | {"inviter": user, "event_ts": ts})])
 
     def redeliver(self, sent: Sent) -> Sent:
         """Send the same payloads again, marked as retries."""

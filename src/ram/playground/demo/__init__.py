@@ -4,8 +4,11 @@ import re
 import shutil
 from itertools import takewhile
 
+from ram.agent.triggers import ShortcutTrigger
+from ram.i18n import _, speaking
+from ram.language_detection import detect
 from ram.playground.demo import charting, watching
-from ram.playground.demo.replies import DemoCall, fenced, page
+from ram.playground.demo.replies import CODE, MARKDOWN, MISSING, RESULT, TOUR, DemoCall, fenced, reply
 from ram.playground.loopback import Json
 
 NAME = "offline-demo"
@@ -17,33 +20,44 @@ COMMAND = re.compile(
     re.IGNORECASE,
 )
 URL = re.compile(r"(?:\bfetch\b|抓取)\W*?(https?://[^\s<>|)\]]+)", re.IGNORECASE)
-QUESTION = {"question": "Where should this release go first?", "options": ["Staging", "Canary", "Production"]}
+TODAY = re.compile(r"^\(Today is [^\n]+\)\n", re.MULTILINE)
 OFF_THE_LIST = {"command": "id && nproc"}
 LOOK_AROUND = {"command": "uname -sr && date"}
 
 
-def respond(request: Json) -> str | DemoCall:
-    """Return the text or the tool call that answers the body of a Chat Completions request."""
+def respond(request: Json, locale: str = "") -> str | DemoCall:
+    """Return the text or the tool call that answers the body of a Chat Completions request.
+
+    It answers in the question's language, or else in that of `locale`.
+    """
     messages, tools = request["messages"], [tool["function"]["name"] for tool in request.get("tools") or ()]
     # Ram puts notes, such as memories, before the question's header.
     questions = [text_of(message) for message in messages if message["role"] == "user"]
-    asked = HEADER.split(questions[-1], maxsplit=1)[-1]
+    asked = TODAY.split(HEADER.split(questions[-1], maxsplit=1)[-1])[-1]
+    with speaking(detect(asked) or locale):
+        return _respond(messages, tools, questions, asked)
+
+
+def _respond(messages: list[Json], tools: list[str], questions: list[str], asked: str) -> str | DemoCall:
     call = _requested_call(asked.partition("\n[File: ")[0])  # A file's text is no request.
     if watching.is_asked(asked) and not call:
         return watching.respond(asked, text_of(messages[-1]) if messages[-1]["role"] == "tool" else None)
     if charting.is_asked(asked) and not call:
         if "bash" not in tools:
-            return page("missing").replace("$tool", "bash")
+            return reply(_(MISSING, tool="bash"))
         turn = takewhile(lambda message: message["role"] != "user", reversed(messages))
         return charting.respond(questions, [text_of(m) for m in turn if m["role"] == "tool"][::-1])
     if messages[-1]["role"] == "tool":
-        result = page("result").replace("$result", fenced(text_of(messages[-1])))
-        return result if call else f"{result}\n{page('tour')}"  # the tour lists the keywords
+        result = _(RESULT), fenced(text_of(messages[-1]))
+        return reply(*result) if call else reply(*result, _(TOUR))  # the tour lists the keywords
     if call:
-        return call if call.name in tools else page("missing").replace("$tool", call.name)
+        return call if call.name in tools else reply(_(MISSING, tool=call.name))
     if re.search(r"markdown|\btable\b|表格|中文", asked, re.IGNORECASE):
-        return page("markdown")
-    return DemoCall("bash", LOOK_AROUND) if "bash" in tools else page("tour")
+        return reply(_(MARKDOWN, code=CODE))
+    is_first_turn = all(message["role"] != "assistant" for message in messages)
+    if is_first_turn and (quoted := "\n".join(questions).partition(ShortcutTrigger.post_heading)[2]):
+        return reply(_("A real model would now answer from this message:"), fenced(TODAY.split(quoted)[0]))
+    return DemoCall("bash", LOOK_AROUND) if "bash" in tools else _(TOUR)
 
 
 def text_of(message: Json) -> str:
@@ -60,5 +74,14 @@ def _requested_call(asked: str) -> DemoCall | None:
     if re.search(r"\bapprov|审批", asked, re.IGNORECASE):
         return DemoCall("bash", OFF_THE_LIST)
     if re.search(r"\bask me\b|问我", asked, re.IGNORECASE):
-        return DemoCall("ask_user", QUESTION)
+        options = [_("Staging"), _("Canary"), _("Production")]
+        return DemoCall(
+            "ask_user", {"question": _("Where should this release go first?"), "options": options}
+        )
+    if re.search(r"\bevery friday\b|每周五", asked, re.IGNORECASE):
+        return DemoCall(
+            "schedule", {"prompt": _("Remind me to write my weekly report."), "cron": "0 16 * * 5"}
+        )
+    if re.search(r"\bwhat was (?:said|decided)\b|讨论|决定", asked, re.IGNORECASE):
+        return DemoCall("read_channel", {"channel": "general"})
     return None

@@ -5,6 +5,8 @@ import contextlib
 import json
 import re
 import uuid
+from collections.abc import Callable
+from functools import partial
 
 from aiohttp import web
 
@@ -17,14 +19,15 @@ BYTES_PER_TOKEN = 4
 
 
 class DemoModel(LoopbackServer):
-    def __init__(self) -> None:
+    def __init__(self, locale: Callable[[], str] = str) -> None:
+        """`locale` gives the language for a question that shows none."""
         super().__init__()
-        self.app.router.add_post("/v1/chat/completions", _complete)
+        self.app.router.add_post("/v1/chat/completions", partial(_complete, locale))
 
 
-async def _complete(request: web.Request) -> web.StreamResponse:
+async def _complete(locale: Callable[[], str], request: web.Request) -> web.StreamResponse:
     body = await request.json()
-    reply = demo.respond(body)
+    reply = demo.respond(body, locale())
     if isinstance(reply, str):
         message: Json = {"content": reply}
         deltas, finish = [{"content": word} for word in WORD.findall(reply)], "stop"

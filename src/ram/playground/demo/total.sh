@@ -4,7 +4,7 @@ import sys
 import matplotlib.pyplot as plt
 import pandas as pd
 
-path, header_row, encoding, separator = sys.argv[1:]
+path, header_row, encoding, separator, empty, others = sys.argv[1:]
 if separator:
     table = pd.read_csv(path, skiprows=int(header_row) - 1, encoding=encoding, sep=separator, thousands=",")
 else:
@@ -20,7 +20,7 @@ def pick(columns, pattern):
     return next((column for column in columns if re.search(pattern, str(column), re.I)), columns[0])
 
 group, amount = pick(labels, "region|地区|区域"), pick(numbers, "amount|sales|revenue|金额|销售")
-totals = table.groupby(table[group].fillna("(empty)").astype(str))[amount].sum().sort_values(ascending=False)
+totals = table.groupby(table[group].fillna(empty).astype(str))[amount].sum().sort_values(ascending=False)
 top = totals.head(12)
 
 axes = top[::-1].plot.barh(figsize=(7, 3.6), width=0.7, title=f"{amount} · {group}", ylabel="")
@@ -38,5 +38,5 @@ line("---", "--:")
 for name, total in top.items():
     line(name, f"{total:,.2f}")
 if len(totals) > len(top):
-    line(f"{len(totals) - len(top):,} others", f"{totals.iloc[len(top):].sum():,.2f}")
+    line(others.format(f"{len(totals) - len(top):,}"), f"{totals.iloc[len(top):].sum():,.2f}")
 EOF

@@ -6,9 +6,11 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
+from ram import i18n
+from ram.i18n import _
 from ram.playground.loopback import Json
 from ram.playground.page.guard import SIGNED_OUT
-from ram.playground.page.views import dialog_view, view
+from ram.playground.page.views import dialog_view, home_view, view
 from ram.playground.session import PlaygroundSession
 from ram.playground.slack.directory import dm_channel
 from ram.playground.slack.workspace import FakeMessage
@@ -35,9 +37,10 @@ class ChangeFeed:
             if self._sign_in.allows(str(hello["session"])):
                 with suppress(KeyError, ValueError, OSError):  # an unknown zone leaves the machine's own
                     self._session.move_to(ZoneInfo(str(hello["zone"])).key)
+                self._session.speak(i18n.current())
                 await self._follow(socket)
             else:
-                await socket.send_json({"refusal": SIGNED_OUT})
+                await socket.send_json({"refusal": _(SIGNED_OUT)})
         return socket
 
     async def _follow(self, socket: web.WebSocketResponse) -> None:
@@ -54,14 +57,20 @@ class ChangeFeed:
             changed[message] = None
             wake.set()
 
-        modals = self._session.slack.modals
+        def note_views() -> None:
+            views_changed.set()
+            wake.set()
+
+        views_changed = asyncio.Event()
         self._workspace.watchers.append(note)
-        modals.watchers.append(wake.set)
+        self._workspace.view_watchers.append(note_views)
         try:
-            frame: Json = {"setup": self._setup()}
+            frame: Json = {"setup": self._setup(), "views": self._views()}
             while not socket.closed:
                 views = [view(each, self._workspace) | {"hint": self.hints.get(each)} for each in changed]
-                frame["dialogs"] = {user: dialog_view(m, self._workspace) for user, m in modals.shown.items()}
+                if views_changed.is_set():
+                    frame["views"] = self._views()
+                views_changed.clear()
                 changed.clear()
                 wake.clear()
                 with suppress(ConnectionError):
@@ -71,7 +80,15 @@ class ChangeFeed:
                 await wake.wait()
         finally:
             self._workspace.watchers.remove(note)
-            modals.watchers.remove(wake.set)
+            self._workspace.view_watchers.remove(note_views)
+
+    def _views(self) -> Json:
+        slack, workspace = self._session.slack, self._workspace
+        return {
+            "dialogs": {user: dialog_view(modal, workspace) for user, modal in slack.modals.shown.items()},
+            "homes": {user: home_view(home, workspace) for user, home in slack.surfaces.homes.items()},
+            "prompts": slack.surfaces.prompts,
+        }
 
     def _setup(self) -> Json:
         session = self._session

@@ -9,11 +9,14 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from ram.i18n import N_, TRANSLATED, _, catalogue, speaking
 from ram.playground.composing import slash_command, to_wire
 from ram.playground.loopback import LoopbackServer
 from ram.playground.page.feed import MAX_UPLOAD_MB, ChangeFeed
 from ram.playground.page.guard import SIGNED_OUT, add_headers, guard
+from ram.playground.page.texts import TEXTS, index_page
 from ram.playground.session import PlaygroundSession
+from ram.playground.slack import content
 from ram.playground.slack.directory import BOT_USER, MethodError
 from ram.playground.slack.people import Sent
 from ram.sign_in import SignIn
@@ -21,13 +24,13 @@ from ram.store.playground import was_received
 
 STATIC = Path(__file__).parent / "static"
 # Slack has no slash commands in threads. These concern a thread, so there they go as a mention.
-THREAD_COMMANDS = ("context", "stop")
-IGNORED_IN_CHANNEL = "Ram ignored this. In a channel, it answers only when you mention @Ram."
-IGNORED_ALERT = (
+THREAD_COMMANDS = (N_("context"), N_("stop"))
+IGNORED_IN_CHANNEL = N_("Ram ignored this. In a channel, it answers only when you mention @Ram.")
+IGNORED_ALERT = N_(
     "No watch took this alert. Press “Watch for alerts” first; /ram watches shows what it skipped."
 )
-ALERT = "[FIRING] DiskAlmostFull on web-{host}: the root disk is filling up."
-IGNORED_IN_THREAD = (
+ALERT = N_("[FIRING] DiskAlmostFull on web-{host}: the root disk is filling up.")
+IGNORED_IN_THREAD = N_(
     "Ram ignored this. Without @Ram, it answers only in a thread that it has joined"
     " and where nobody else has spoken."
 )
@@ -42,7 +45,7 @@ class PageServer(LoopbackServer):
         self._workspace = session.slack.workspace
         self._feed = ChangeFeed(session, self.sign_in)
         self._checks: set[asyncio.Task[None]] = set()
-        self.app.middlewares.extend([guard(self.sign_in), _explain_errors])
+        self.app.middlewares.extend([_in_browser_language, guard(self.sign_in), _explain_errors])
         self.app.on_response_prepare.append(add_headers)
         self.app.add_routes(
             [
@@ -55,6 +58,9 @@ class PageServer(LoopbackServer):
                 web.post("/alert", self._alert),
                 web.post("/click", self._click),
                 web.post("/dialog/{action:submit|close}", self._dialog),
+                web.post("/shortcut", self._shortcut),
+                web.post("/open/{tab:home|messages}", self._open_tab),
+                web.post("/home-click", self._home_click),
                 web.post("/stop", self._stop),
                 web.post("/dashboard-code", self._dashboard_code),
             ]
@@ -65,16 +71,16 @@ class PageServer(LoopbackServer):
             check.cancel()
         await super().__aexit__(*exc)
 
-    async def _index(self, _: web.Request) -> web.FileResponse:
-        return web.FileResponse(STATIC / "index.html")
+    async def _index(self, _request: web.Request) -> web.Response:
+        return web.Response(text=index_page(), content_type="text/html")
 
     async def _redeem(self, request: web.Request) -> web.Response:
         code = await request.clone(client_max_size=4096).text()
         if not (session := await asyncio.to_thread(self.sign_in.redeem, code)):
-            raise web.HTTPUnauthorized(text=SIGNED_OUT)
+            raise web.HTTPUnauthorized(text=_(SIGNED_OUT))
         return web.json_response({"session": session})
 
-    async def _dashboard_code(self, _: web.Request) -> web.Response:
+    async def _dashboard_code(self, _request: web.Request) -> web.Response:
         """The dashboard is on another port, so the browser signs in there separately."""
         return web.json_response({"fragment": self.sign_in.link("")})
 
@@ -91,22 +97,22 @@ class PageServer(LoopbackServer):
         uploads = [field for field in form.values() if isinstance(field, web.FileField)]
         if (command := slash_command(text)) is not None:
             if uploads:
-                raise ValueError("A command takes no files. Remove them, or send them with a question.")
-            if not (thread_ts and command.lower().startswith(THREAD_COMMANDS)):
+                raise ValueError(_("A command takes no files. Remove them, or send them with a question."))
+            if not (thread_ts and _is_about_thread(command)):
                 self._slack.command(command, user=user, channel=channel)
                 return web.json_response({})
             text = f"<@{BOT_USER}> {command}"
         if not (text or uploads):
-            raise ValueError("Type a message, or attach a file.")
+            raise ValueError(_("Type a message, or attach a file."))
         if thread_ts:
             self._workspace.find(channel, thread_ts)
         files = [self._slack.files.add(u.filename, await asyncio.to_thread(u.file.read)) for u in uploads]
         sent = self._slack.say(text, user=user, channel=channel, thread_ts=thread_ts, files=files)
         return self._follow(sent, IGNORED_IN_THREAD if thread_ts else IGNORED_IN_CHANNEL)
 
-    async def _alert(self, _: web.Request) -> web.Response:
+    async def _alert(self, _request: web.Request) -> web.Response:
         """Each alert names another host, or it would be folded into the first as a repeat."""
-        text = ALERT.format(host=random.randrange(1000, 10_000))
+        text = _(ALERT, host=random.randrange(1000, 10_000))
         return self._follow(self._slack.post_as_app(text, channel=self._session.alerts), IGNORED_ALERT)
 
     def _follow(self, sent: Sent, hint: str) -> web.Response:
@@ -119,7 +125,7 @@ class PageServer(LoopbackServer):
         await asyncio.wait([delivery.task for delivery in sent.deliveries])
         if sent.acked and not await self._session.host.db.read(was_received, sent.channel, sent.ts):
             message = self._slack.message(sent)
-            self._feed.hints[message] = hint
+            self._feed.hints[message] = _(hint)
             self._workspace.save(message)
 
     async def _click(self, request: web.Request) -> web.Response:
@@ -127,13 +133,35 @@ class PageServer(LoopbackServer):
         user, channel = self._actor(str(form["user"]), str(form["channel"]))
         message, label = self._workspace.find(channel, str(form["ts"])), str(form["label"])
         if label not in message.buttons:
-            raise ValueError("That button is gone.")
+            raise ValueError(_("That button is gone."))
         self._slack.click(message, label, user=user)
+        return web.json_response({})
+
+    async def _shortcut(self, request: web.Request) -> web.Response:
+        form = await request.post()
+        user, channel = self._actor(str(form["user"]), str(form["channel"]))
+        self._slack.use_shortcut(self._workspace.find(channel, str(form["ts"])), user=user)
+        return web.json_response({})
+
+    async def _open_tab(self, request: web.Request) -> web.Response:
+        form = await request.post()
+        user, _channel = self._actor(str(form["user"]), str(form["channel"]))
+        self._slack.open_app(request.match_info["tab"], user=user)
+        return web.json_response({})
+
+    async def _home_click(self, request: web.Request) -> web.Response:
+        form = await request.post()
+        user, _channel = self._actor(str(form["user"]), str(form["channel"]))
+        buttons = dict(enumerate(content.buttons(self._slack.surfaces.homes.get(user))))
+        button = buttons.get(int(str(form["index"])))
+        if not button or button["text"]["text"] != form["label"]:
+            raise ValueError(_("That button is gone."))
+        self._slack.click_in_home(button, user=user)
         return web.json_response({})
 
     async def _dialog(self, request: web.Request) -> web.Response:
         form = await request.post()
-        user, _ = self._actor(str(form["user"]), str(form["channel"]))
+        user, _channel = self._actor(str(form["user"]), str(form["channel"]))
         if request.match_info["action"] == "close":
             self._slack.modals.close(user)
         elif user in self._slack.modals.shown:
@@ -152,13 +180,25 @@ class PageServer(LoopbackServer):
         return user, channel
 
 
+def _is_about_thread(command: str) -> bool:
+    names = (catalogue(language).gettext(name) for language in TRANSLATED for name in THREAD_COMMANDS)
+    return command.lower().startswith((*THREAD_COMMANDS, *names))
+
+
+@web.middleware
+async def _in_browser_language(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The browser lists its favourite language first. A `language` in config.json wins over it."""
+    with speaking(request.headers.get("Accept-Language", "")[:2].lower()):
+        return await handler(request)
+
+
 @web.middleware
 async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except web.HTTPRequestEntityTooLarge:
-        raise web.HTTPBadRequest(text=f"That is too large. Attach at most {MAX_UPLOAD_MB} MB.") from None
+        raise web.HTTPBadRequest(text=_(TEXTS["tooLarge"], limit=MAX_UPLOAD_MB)) from None
     except (MethodError, ValueError) as error:
         raise web.HTTPBadRequest(text=str(error)) from None
     except KeyError as error:
-        raise web.HTTPBadRequest(text=f"The field {error} is missing.") from None
+        raise web.HTTPBadRequest(text=_("The field {name} is missing.", name=error)) from None

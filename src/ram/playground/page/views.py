@@ -1,6 +1,7 @@
 """Converts a message to the JSON that the page draws."""
 
 import html
+import itertools
 
 from ram.playground.loopback import Json
 from ram.playground.page import markup
@@ -22,11 +23,12 @@ def view(message: FakeMessage, workspace: FakeWorkspace) -> Json:
         "fromRam": from_ram,
         "onlyFor": message.only_for and workspace.users[message.only_for].name,
         "parts": [part for block in blocks or [text] if (part := _part(block, workspace))["html"]],
-        "buttons": [{"label": label, "style": each.get("style")} for label, each in message.buttons.items()],
+        "buttons": [_button(each) | {"label": label} for label, each in message.buttons.items()],
         "tasks": list(message.tasks.values()),
         "files": [{key: file[key] for key in ("id", "name", "size")} for file in message.files],
         "streaming": message.streaming,
         "working": workspace.statuses.get((message.channel, message.ts)) == "processing",
+        "title": workspace.titles.get((message.channel, message.ts)),
         "run": message.payload.get("run_id"),
     }
 
@@ -41,6 +43,20 @@ def dialog_view(modal: FakeModal, workspace: FakeWorkspace) -> Json:
         "submit": modal.view.get("submit", {}).get("text"),
         "error": " ".join(modal.errors.values()),
     }
+
+
+def home_view(home: Json, workspace: FakeWorkspace) -> list[Json]:
+    """Each button has its index among all of the Home's buttons, by which the page presses it."""
+    indexes = itertools.count()
+    return [
+        _part(block, workspace)
+        | {"buttons": [_button(each) | {"index": next(indexes)} for each in content.buttons(block)]}
+        for block in home["blocks"]
+    ]
+
+
+def _button(button: Json) -> Json:
+    return {"label": button["text"]["text"]} | {key: button.get(key) for key in ("style", "url", "action_id")}
 
 
 def _part(block: Json, workspace: FakeWorkspace) -> Json:

@@ -32,8 +32,7 @@ class ChatMethods:
             thread_ts = parent.root
         elif (channel, thread_ts) in self._events.deleted_threads:
             thread_ts = None  # Slack shows a reply to a deleted message in the channel
-        author = {"bot_id": BOT, "app_id": APP}
-        return FakeMessage(channel, workspace.next_ts(), BOT_USER, thread_ts=thread_ts or None, extra=author)
+        return workspace.draft(channel, BOT_USER, "", thread_ts or None, bot_id=BOT, app_id=APP)
 
     def publish(self, message: FakeMessage, previous: Json | None = None) -> Json:
         self._workspace.save(message)

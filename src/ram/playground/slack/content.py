@@ -22,11 +22,8 @@ def texts(tree: object) -> Iterator[str]:
     return (node["text"] for node in nodes(tree) if isinstance(node.get("text"), str))
 
 
-def shown(tree: object) -> Iterator[str]:
-    """The texts as a person reads them: Slack decodes the escapes of mrkdwn."""
-    for node in nodes(tree):
-        if isinstance(text := node.get("text"), str):
-            yield html.unescape(text) if node.get("type") == "mrkdwn" else text
+def buttons(tree: object) -> list[Json]:
+    return [node for node in nodes(tree) if node.get("type") == "button"]
 
 
 def escape(text: str) -> str:

@@ -1,5 +1,6 @@
 """Slack's limits on a message. If the unit is unclear, this counts bytes, which is stricter."""
 
+import json
 import re
 from collections.abc import Hashable, Sequence
 from itertools import groupby
@@ -12,6 +13,7 @@ POST_CHARACTERS, POST_CUT = 4000, 40_000
 UPDATE_BYTES = 4000
 MARKDOWN_CHARACTERS = 12_000
 BLOCKS, BLOCK_BYTES = 50, 13_200
+VIEW_BYTES = 250_000
 STREAM_BYTES, STREAM_SECONDS = 10_600, 300
 TASK_CHARACTERS = 256
 TASK_STATUSES = ("pending", "in_progress", "complete", "error")
@@ -38,16 +40,24 @@ def check_blocks(blocks: list[Json]) -> None:
         raise MethodError("msg_blocks_too_long")
 
 
-def check_view(view: Json) -> None:
+def check_view(view: Json, kind: str) -> None:
+    """`kind` is "modal" or "home". Only a modal has a title and the two buttons."""
+    if len(json.dumps(view)) > VIEW_BYTES:
+        raise MethodError("view_too_large")
     try:
-        for label in (view["title"], *(view[key] for key in ("submit", "close") if key in view)):
+        labels = {key: view[key] for key in ("title", "submit", "close") if key in view}
+        if view["type"] != kind or not ("title" in labels if kind == "modal" else not labels):
+            raise MethodError("invalid_arguments", f"this is no {kind} view")
+        for label in labels.values():
             _check_label(label, 24)
+        focused = [node for node in nodes(view["blocks"]) if node.get("focus_on_load")]
+        _within(len(focused), 0, 1, "elements with focus_on_load")
         _within(len(view.get("private_metadata", "")), 0, 3000, "characters of private_metadata")
         _within(len(view["blocks"]), 1, 100, "blocks")
         _unique([block["block_id"] for block in view["blocks"] if "block_id" in block], "block_id")
         for block in view["blocks"]:
             if block["type"] == "markdown" or (block["type"] == "input" and "submit" not in view):
-                raise MethodError("invalid_arguments", f"this modal takes no {block['type']} block")
+                raise MethodError("invalid_arguments", f"this view takes no {block['type']} block")
             _check_block(block)
     except (KeyError, TypeError) as error:
         raise MethodError("invalid_arguments", f"missing or malformed: {error}") from None

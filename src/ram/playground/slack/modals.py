@@ -1,9 +1,10 @@
 """Modals: the methods that open and update them, and their state."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ram.i18n import _
 from ram.playground.loopback import Json
 from ram.playground.slack import content, limits
 from ram.playground.slack.arguments import Method, structured
@@ -27,12 +28,8 @@ class FakeModal:
     @property
     def links(self) -> dict[str, str]:
         """The URL of each link button, by label."""
-        buttons = [node for node in content.nodes(self.view["blocks"]) if node.get("type") == "button"]
+        buttons = content.buttons(self.view["blocks"])
         return {button["text"]["text"]: button["url"] for button in buttons if "url" in button}
-
-    @property
-    def visible_text(self) -> str:
-        return "\n".join([*content.texts(self.view["blocks"]), *self.errors.values()])
 
     def state(self, values: Mapping[str, str | Sequence[str]]) -> Json:
         """What Slack sends for these values, by action id. A field that is not given stays as it was."""
@@ -40,9 +37,10 @@ class FakeModal:
 
 
 class ModalMethods:
+    modal_type = FakeModal
+
     def __init__(self, workspace: FakeWorkspace) -> None:
         self.shown: dict[str, FakeModal] = {}  # by user
-        self.watchers: list[Callable[[], None]] = []
         self.methods: dict[str, Method] = {"views.open": self._open, "views.update": self._update}
         self._workspace = workspace
         self._triggers: dict[str, tuple[str, float]] = {}
@@ -53,7 +51,7 @@ class ModalMethods:
 
     def close(self, user: str) -> None:
         self.shown.pop(user, None)
-        self._tell()
+        self._workspace.view_changed()
 
     def acknowledged(self, modal: FakeModal, ack: Json) -> None:
         """Apply the app's acknowledgement of a submission."""
@@ -64,7 +62,7 @@ class ModalMethods:
                 modal.errors = {
                     b["block_id"]: errors[b["block_id"]] for b in modal.inputs if b["block_id"] in errors
                 }
-                self._tell()
+                self._workspace.view_changed()
             case _:
                 self.close(modal.user)
 
@@ -74,8 +72,8 @@ class ModalMethods:
         user, expires_at = self._triggers.pop(args["trigger_id"])
         if self._workspace.monotonic() > expires_at:
             raise MethodError("expired_trigger_id")
-        limits.check_view(view := structured(args["view"]))
-        self.shown[user] = FakeModal(f"V{uuid.uuid4().hex[:10].upper()}", user, view)
+        limits.check_view(view := structured(args["view"]), "modal")
+        self.shown[user] = self.modal_type(f"V{uuid.uuid4().hex[:10].upper()}", user, view)
         return self._show(self.shown[user], view)
 
     def _update(self, args: Json) -> Json:
@@ -85,14 +83,10 @@ class ModalMethods:
         raise MethodError("not_found")
 
     def _show(self, modal: FakeModal, view: Json) -> Json:
-        limits.check_view(view)
+        limits.check_view(view, "modal")
         modal.view, modal.errors = view, {}
-        self._tell()
+        self._workspace.view_changed()
         return {"view": view | {"id": modal.id}}
-
-    def _tell(self) -> None:
-        for watcher in self.watchers:
-            watcher()
 
 
 def _entry(block: Json, values: Mapping[str, str | Sequence[str]]) -> Json:
@@ -104,5 +98,5 @@ def _entry(block: Json, values: Mapping[str, str | Sequence[str]]) -> Json:
     else:
         entry = {"value": element.get("initial_value") if given is None else given or None}
     if not (block.get("optional") or any(entry.values())):
-        raise ValueError(f"Fill in “{block['label']['text']}”.")
+        raise ValueError(_("Fill in “{field}”.", field=block["label"]["text"]))
     return {element["action_id"]: {"type": element["type"]} | entry}

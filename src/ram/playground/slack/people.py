@@ -11,6 +11,7 @@ from ram.playground.slack.delivery import Delivery
 from ram.playground.slack.directory import APP, BOT_USER, CHANNEL, MEMBER, OTHER_APP, OTHER_BOT, TEAM
 from ram.playground.slack.server import RESPONSE_SECONDS, ResponseTarget, SlackServer
 from ram.playground.slack.workspace import FakeMessage
+from ram.slack.manifest import SHORTCUT
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class FakeSlack(SlackServer):
         """Post `text`, which is in Slack's wire format."""
         if thread:
             channel, thread_ts = thread.channel, thread.thread_ts
-        message = self._compose(FakeMessage(channel, self.workspace.next_ts(), user, text, thread_ts), files)
+        message = self._compose(self.workspace.draft(channel, user, text, thread_ts), files)
         self.workspace.save(message)
         return Sent(channel, message.ts, message.root, user, self.events.posted(message))
 
@@ -59,7 +60,7 @@ class FakeSlack(SlackServer):
             "bot_id": OTHER_BOT,
             "app_id": OTHER_APP,
         }
-        message = self.workspace.save(FakeMessage(channel, self.workspace.next_ts(), "", text, extra=author))
+        message = self.workspace.save(self.workspace.draft(channel, "", text, None, **author))
         return Sent(channel, message.ts, message.root, "", self.events.posted(message))
 
     def command(self, text: str = "", *, user: str = MEMBER, channel: str = CHANNEL) -> Sent:
@@ -91,6 +92,39 @@ class FakeSlack(SlackServer):
             "actions": [message.buttons[label] | {"action_ts": ts}],
         } | self._handles(self._target(user, message.channel, message))
         return Sent(message.channel, ts, message.root, user, [self.sender.send("interactive", payload)])
+
+    def use_shortcut(self, message: FakeMessage, *, user: str = MEMBER) -> Delivery:
+        """Choose Ram's shortcut in a message's menu. Slack offers it also where Ram is no member."""
+        payload = {
+            "type": "message_action",
+            "callback_id": SHORTCUT,
+            "team": {"id": TEAM},
+            "user": {"id": user, "team_id": self.workspace.user(user).team},
+            "channel": {"id": message.channel, "name": self.workspace.channels[message.channel].name},
+            "message_ts": message.ts,
+            "message": self.workspace.describe(message),
+        } | self._handles(self._target(user, message.channel, None))
+        return self.sender.send("interactive", payload)
+
+    def open_app(self, tab: str, *, user: str = MEMBER) -> Delivery:
+        """Open the app's tab "home" or "messages"."""
+        event = {"type": "app_home_opened", "user": user, "channel": self.workspace.open_dm(user), "tab": tab}
+        return self.events.emit(event | {"event_ts": self.workspace.next_ts()})
+
+    def click_in_home(self, button: Json, *, user: str = MEMBER) -> Delivery:
+        """Press one of the buttons in this person's Home. Such a click names no channel and no message."""
+        view = self.surfaces.homes[user]
+        payload = {
+            "type": "block_actions",
+            "api_app_id": APP,
+            "team": {"id": TEAM},
+            "user": {"id": user, "team_id": self.workspace.user(user).team},
+            "container": {"type": "view", "view_id": view["id"]},
+            "trigger_id": self.modals.trigger(user),
+            "view": view,
+            "actions": [{"block_id": "b", "action_ts": self.workspace.next_ts()} | button],
+        }
+        return self.sender.send("interactive", payload)
 
     def submit(self, values: Mapping[str, str | Sequence[str]], *, user: str = MEMBER) -> Delivery:
         """Submit the modal that this person has open, with values by action id."""

@@ -19,7 +19,9 @@ from ram.playground.slack.modals import ModalMethods
 from ram.playground.slack.reading import ReadMethods
 from ram.playground.slack.socket_mode import SocketModeServer
 from ram.playground.slack.streams import StreamMethods
+from ram.playground.slack.surfaces import SurfaceMethods
 from ram.playground.slack.workspace import FakeMessage, FakeWorkspace
+from ram.slack.manifest import all_scopes
 
 RESPONSE_USES, RESPONSE_SECONDS = 5, 1800
 
@@ -37,6 +39,7 @@ class SlackServer(LoopbackServer):
     """Puts the parts of the fake Slack together. The tests pass in subclasses that can fail on demand."""
 
     chat_type, events_type, files_type, reading_type = ChatMethods, Events, FileMethods, ReadMethods
+    modals_type = ModalMethods
 
     def __init__(self, workspace: FakeWorkspace, socket: SocketModeServer, sender: PayloadSender) -> None:
         super().__init__()
@@ -49,12 +52,16 @@ class SlackServer(LoopbackServer):
         self.reading = self.reading_type(workspace)
         self.files = self.files_type(self, self.chat, self.bot_token)
         self.methods = self.chat.methods | self.streams.methods | self.reading.methods | self.files.methods
-        self.modals = ModalMethods(workspace)
+        self.modals = self.modals_type(workspace)
         self.methods |= self.modals.methods
+        self.scopes = all_scopes()
+        self.surfaces = SurfaceMethods(workspace, self.scopes)
+        self.methods |= self.surfaces.methods
         self.browsing = BrowsingMethods(workspace, self.events, self.files)
         self.methods |= self.browsing.methods
         self.methods["apps.connections.open"] = self._socket_url
         self._targets: dict[str, ResponseTarget] = {}
+        self.app.on_response_prepare.append(self._list_scopes)
         self.app.router.add_route("*", "/api/{method}", self._serve_method)
         self.app.router.add_get("/socket", self.socket.accept)
         self.app.router.add_post("/response/{key}", self._serve_response_url)
@@ -82,10 +89,11 @@ class SlackServer(LoopbackServer):
             return self.chat.update(args | {"ts": target.origin.ts})
         if args.get("response_type") == "in_channel":
             return self.chat.post(args)
-        message = FakeMessage(
-            target.channel, self.workspace.next_ts(), BOT_USER, thread_ts=args.get("thread_ts")
-        )
+        message = self.workspace.draft(target.channel, BOT_USER, "", args.get("thread_ts"))
         return self.chat.show_ephemeral(message, target.user, args)
+
+    async def _list_scopes(self, _request: web.Request, response: web.StreamResponse) -> None:
+        response.headers["x-oauth-scopes"] = ",".join(self.scopes)
 
     def _socket_url(self, _: Json) -> Json:
         return {"url": f"ws://{HOST}:{self.port}/socket?ticket={self.socket.ticket()}"}

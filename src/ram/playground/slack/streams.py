@@ -78,7 +78,10 @@ class StreamMethods:
         if len(args.get("title") or "") > 200:
             raise MethodError("invalid_arguments", "a title has at most 200 characters")
         channel = self._workspace.joined(args["channel_id"])
-        self._workspace.set_status(channel.id, args["thread_ts"], _valid(args["status"]))
+        status, session = _valid(args["status"]), (channel.id, args["thread_ts"])
+        if args.get("title") and session not in self._workspace.statuses:  # It counts only for a new session.
+            self._workspace.titles[session] = args["title"]
+        self._workspace.set_status(*session, status)
         return {}
 
     def _streaming(self, args: Json) -> FakeMessage:

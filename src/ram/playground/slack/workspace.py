@@ -43,16 +43,6 @@ class FakeMessage:
         return bool(self.stream and not self.stream.ended)
 
     @property
-    def markdown(self) -> str:
-        """The body, without footer and buttons."""
-        return "\n\n".join(b["text"] for b in self.blocks if b["type"] == "markdown") or self.text
-
-    @property
-    def visible_text(self) -> str:
-        """Slack shows blocks in place of `text` when there are any."""
-        return "\n".join(content.shown(self.blocks)) if self.blocks else self.text
-
-    @property
     def buttons(self) -> dict[str, Json]:
         """The action that each button sends, by label. The thumbs are "+1" and "-1"."""
         found = {}
@@ -89,6 +79,8 @@ class FakeMessage:
 
 
 class FakeWorkspace(Directory):
+    message_type = FakeMessage
+
     def __init__(self) -> None:
         super().__init__()
         self.agent_features = False  # streams and the agent status
@@ -96,6 +88,8 @@ class FakeWorkspace(Directory):
         self.messages: dict[tuple[str, str], FakeMessage] = {}
         self.statuses: dict[tuple[str, str], str] = {}  # by (channel, thread_ts)
         self.watchers: list[Callable[[FakeMessage], None]] = []  # told of each post, edit and deletion
+        self.titles: dict[tuple[str, str], str] = {}  # of agent sessions, by the same key
+        self.view_watchers: list[Callable[[], None]] = []  # told of each change outside of messages
         self._lists: dict[tuple[str, str | None], list[FakeMessage]] = defaultdict(list)
         self._last_micros = 0
 
@@ -109,6 +103,12 @@ class FakeWorkspace(Directory):
         self._last_micros = max(self._last_micros + 1, int(self.now() * 1_000_000))
         seconds, micros = divmod(self._last_micros - int(ago * 1_000_000), 1_000_000)
         return f"{seconds}.{micros:06d}"
+
+    def draft(
+        self, channel: str, user: str, text: str, thread_ts: str | None, **extra: object
+    ) -> FakeMessage:
+        """A new message, which is not saved yet."""
+        return self.message_type(channel, self.next_ts(), user, text, thread_ts, extra=extra)
 
     def save(self, message: FakeMessage) -> FakeMessage:
         if (message.channel, message.ts) not in self.messages:
@@ -126,6 +126,10 @@ class FakeWorkspace(Directory):
         self.statuses[channel, thread_ts] = status
         if root := self.messages.get((channel, thread_ts)):
             self._tell(root)
+
+    def view_changed(self) -> None:
+        for watcher in self.view_watchers:
+            watcher()
 
     def find(self, channel: str, ts: str) -> FakeMessage:
         message = self.messages.get((self.visible(channel).id, ts))

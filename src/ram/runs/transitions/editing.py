@@ -5,7 +5,7 @@ the change waits as an event of the kind "change", and the worker applies it bef
 """
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ram.agent.excerpts import DELETED, Change, revised, unusual_words, without_echoes, without_words
@@ -93,17 +93,19 @@ def apply_and_reload(
     return conversation, lifecycle.load_history(conn, conversation, question_seq)
 
 
-def withdraw_sources(conn: Connection, conversation_id: int, channels: Iterable[str]) -> None:
+def withdraw_sources(conn: Connection, conversation_id: int, channels: Collection[str]) -> None:
     """Take what was read from these other channels out of the history. Only the conversation's worker may."""
     steps = [step for channel in channels for step in sources.remove(conn, conversation_id, channel)]
-    if not (seqs := set(filter(None, edits.result_seqs(conn, steps)))):
-        return
     history = trace.all_messages(conn, conversation_id)
+    # The message shortcut reads another channel without a tool call.
+    quotes = {m.seq for m in history if m.role == "user" and any(e.channel in channels for e in m.excerpts)}
+    if not (seqs := quotes.union(filter(None, edits.result_seqs(conn, steps)))):
+        return
     # A later page of a large result holds its text too, and so may a command's output.
     pages = {call.id for m in history for call in m.calls if reads_a_result(call)}
     seqs |= {m.seq for m in history if m.seq > min(seqs) and m.call_id in pages}
     gone = [m for m in history if m.seq + (m.role == "whole") in seqs]
-    rewrite(conn, conversation_id, [replace(m, text=WITHDRAWN, excerpts=()) for m in gone])
+    rewrite(conn, conversation_id, [replace(m, text=WITHDRAWN, excerpts=(), images=()) for m in gone])
 
 
 def rewrite(conn: Connection, conversation_id: int, revisions: Sequence[Message]) -> None:

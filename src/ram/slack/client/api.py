@@ -20,7 +20,7 @@ TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=10)
 RETRY_SECONDS = (0.5, 1, 2, 5, 10, 30)
 UNSURE_CODES = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 TOKEN_CODES = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
-JSON_METHODS = ("chat.", "agents.", "views.")
+JSON_METHODS = ("chat.", "agents.", "assistant.", "views.")
 POSTING_METHODS = ("chat.postMessage", "chat.startStream")  # their reply holds a new `ts`
 
 
@@ -141,6 +141,10 @@ class SlackClient:
                 yield item
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
+
+    def has_scope(self, scope: str) -> bool:
+        """Whether Slack listed this scope when it was last asked."""
+        return scope in (self._scopes or ())
 
     async def lacks_scope(self, scope: str) -> bool:
         """Ask Slack again before saying yes, because a reinstall adds scopes to the same token."""

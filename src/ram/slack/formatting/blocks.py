@@ -94,13 +94,13 @@ def footer(message: Outgoing) -> str:
 
 
 def stop_button(conversation_id: int) -> Json:
-    return {"type": "actions", "elements": [_button(_("Stop"), "stop", str(conversation_id))]}
+    return {"type": "actions", "elements": [button(_("Stop"), "stop", str(conversation_id))]}
 
 
 def retry_button(failure: Outgoing) -> Json:
     return {
         "type": "actions",
-        "elements": [_button(_("Retry"), "retry", f"{failure.run_id}:{failure.marker}")],
+        "elements": [button(_("Retry"), "retry", f"{failure.run_id}:{failure.marker}")],
     }
 
 
@@ -131,9 +131,8 @@ def card(
         return _(labels[option]) if option in labels else option
 
     pings = " ".join(f"<@{user_id}>" for user_id in notify)
-    if data["detail"]:  # Slack does not parse rich text, so people see exactly what will run
-        code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": data["detail"]}]}
-        extra.append({"type": "rich_text", "elements": [code]})
+    if data["detail"]:
+        extra.append(preformatted(data["detail"]))
     if data["status"] != "open":
         outcome = {
             "answered": _("{name}: {answer}", name=answered_by, answer=label(data["answer"])[:200]),
@@ -150,7 +149,7 @@ def card(
         extra.append({"type": "section", "text": {"type": "mrkdwn", "text": pings, "verbatim": True}})
     if options:
         buttons = [
-            _button(label(option), f"answer_{n}", f"{data['key']}:{n}", styles.get(option))
+            button(label(option), f"answer_{n}", f"{data['key']}:{n}", styles.get(option))
             for n, option in enumerate(options)
             if data["type"] == "question" or option in decisions
         ]
@@ -169,11 +168,17 @@ def card(
     return MessageDraft(message.marker, for_slack(text), hint, extra, notify=pings)
 
 
+def preformatted(text: str) -> Json:
+    """Slack does not parse rich text, so people see exactly what will run."""
+    code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": text}]}
+    return {"type": "rich_text", "elements": [code]}
+
+
 def _plain(text: str) -> Json:
     return {"type": "plain_text", "text": text[:3000]}
 
 
-def _button(label: str, action_id: str, value: str, style: str | None = None) -> Json:
+def button(label: str, action_id: str, value: str, style: str | None = None) -> Json:
     text = _plain(truncate(defuse(label), BUTTON_CHARACTERS))
-    button = {"type": "button", "text": text, "action_id": action_id, "value": value}
-    return button | {"style": style} if style else button
+    element = {"type": "button", "text": text, "action_id": action_id, "value": value}
+    return element | {"style": style} if style else element

@@ -1,6 +1,6 @@
 """Converts a dialog to a Slack modal, and a submitted modal to the dialog's values."""
 
-from ram.agent.dialogs import Checkboxes, Dialog, OpenDialog, TextField, Values
+from ram.agent.dialogs import QUOTE, Checkboxes, Dialog, OpenDialog, TextField, Values
 from ram.agent.messages import Json
 from ram.agent.truncation import truncate
 from ram.i18n import _
@@ -10,6 +10,7 @@ from ram.slack.formatting.markdown import defuse
 TITLE_CHARACTERS = 24
 OPTION_CHARACTERS = 75
 CHECKBOXES_PER_BLOCK = 10
+QUOTE_CHARACTERS = 3000  # in one block
 
 
 def dialog_button(request: OpenDialog) -> Json:
@@ -28,6 +29,7 @@ def modal(dialog: Dialog, metadata: str = "") -> Json:
         blocks.append({"type": "actions", "elements": [button | {"style": "primary"}]})
     for field in dialog.fields:
         blocks += [_text_input(field)] if isinstance(field, TextField) else _checkbox_inputs(field)
+    blocks += _quote_blocks(clean(dialog.quote))
     view: Json = {"type": "modal", "callback_id": "dialog", "private_metadata": metadata, "blocks": blocks}
     view |= {"title": _plain(dialog.title, TITLE_CHARACTERS), "close": _plain(_("Close"))}
     return (
@@ -41,12 +43,26 @@ def values_of(view: Json) -> Values:
         for name, entry in block.items():
             given = [option["value"] for option in entry.get("selected_options") or ()]
             values.setdefault(name, []).extend([entry["value"]] if entry.get("value") else given)
+    for block in view["blocks"]:
+        if block.get("block_id", "").startswith(f"{QUOTE}."):
+            values.setdefault(QUOTE, []).extend(each["text"] for each in block["elements"][0]["elements"])
     return values
+
+
+def _quote_blocks(text: str) -> list[Json]:
+    """Slack does not parse rich text, so a submission brings it back as it was."""
+    blocks = []
+    for start in range(0, len(text), QUOTE_CHARACTERS):
+        part = {"type": "text", "text": text[start : start + QUOTE_CHARACTERS]}
+        quote = {"type": "rich_text_quote", "elements": [part]}
+        blocks.append({"type": "rich_text", "block_id": f"{QUOTE}.{start}", "elements": [quote]})
+    return blocks
 
 
 def _text_input(field: TextField) -> Json:
     element = {"type": "plain_text_input", "action_id": field.name, "multiline": field.multiline}
     element |= {"initial_value": clean(field.value)} if field.value else {}
+    element |= {"focus_on_load": True} if field.has_focus else {}
     block = _input(field.name, field.label, element, optional=field.optional)
     return block | {"hint": _plain(field.hint)} if field.hint else block
 

@@ -11,8 +11,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ram import clock
-from ram.agent.excerpts import joined
+from ram.agent.excerpts import DELETED, joined
 from ram.agent.messages import Excerpt, Message
+from ram.agent.triggers import ShortcutTrigger
 from ram.agent.truncation import truncate_middle
 from ram.agent.window import MIN_CLIP
 from ram.runs.chat import CONTEXT_FROM, Reading
@@ -24,6 +25,7 @@ from ram.slack.reading.cache import MessageCache
 from ram.slack.reading.messages import UNNAMED, SlackMessage, plain
 
 EARLIER = "Earlier messages here, for context only:"
+OUT_OF_REACH = "[Ram is not in that conversation, so it can read neither its files nor anything else there.]"
 EARLIER_CHARACTERS = 2000  # of each earlier message of a channel; the last few get more
 NEARBY, NEARBY_CHARACTERS = 3, 20_000
 THREAD_SECONDS = 90
@@ -48,6 +50,10 @@ class ThreadReader:
         except SlackError:
             zone = ZoneInfo("UTC")
         today = f"(Today is {datetime.fromtimestamp(clock.now(), zone):%A %Y-%m-%d, %H:%M} in {zone.key}.)\n"
+        if isinstance(shortcut := event.trigger, ShortcutTrigger):
+            quoted = [replace(m, untrusted=True) for m in await self._pointed_at(shortcut, reading, zone)]
+            # The thread's first message only repeats the question, so it counts as read.
+            return [*quoted, Message("user", today + event.text, pinned=True)], reading.thread_ts or ""
         if event.kind == "trigger":
             trigger, first = event.trigger, not reading.read_until
             text, untrusted = today + trigger.instruction(event.text), trigger.untrusted
@@ -107,6 +113,31 @@ class ThreadReader:
         marked = joined([reading.event.trigger.post_heading, messages[at]]) if others else messages[at]
         messages[at] = replace(marked, pinned=not reading.read_until)
         return messages, max(reading.read_until, posts[-1].ts)
+
+    async def _pointed_at(self, shortcut: ShortcutTrigger, reading: Reading, zone: ZoneInfo) -> list[Message]:
+        """Return the message that a person asks about, within its thread if Ram can read that."""
+        heading = shortcut.post_heading
+        if shortcut.copied is not None:
+            return [Message("user", f"{heading}\n{shortcut.copied}\n{OUT_OF_REACH}", pinned=True)]
+        try:
+            async with asyncio.timeout(THREAD_SECONDS):
+                thread = await self._recent.thread(shortcut.channel, shortcut.root, "", fresh=True)
+        except (SlackError, TimeoutError) as error:
+            return [
+                Message(
+                    "user", f"[The message could not be read: Slack answered {str(error) or 'too late'}.]"
+                )
+            ]
+        latest = thread[max(0, len(thread) - reading.policy.thread_messages) :]
+        wanted = {shortcut.root, shortcut.ts, *(post.ts for post in latest)}
+        posts = [post for post in thread if post.ts in wanted]
+        messages = [] if shortcut.ts in {post.ts for post in posts} else [joined([heading, DELETED])]
+        for post, message in zip(posts, await self._messages(posts, reading, zone), strict=True):
+            excerpts = tuple(replace(each, channel=shortcut.channel) for each in message.excerpts)
+            message = replace(message, excerpts=excerpts)
+            is_meant = post.ts == shortcut.ts
+            messages.append(replace(joined([heading, message]), pinned=True) if is_meant else message)
+        return messages
 
     async def _after_channel(self, question: SlackMessage, reading: Reading, zone: ZoneInfo) -> list[Message]:
         place, policy = reading.place, reading.policy

@@ -57,6 +57,15 @@ class Dialogs:
         self._keep(asyncio.create_task(self._fill(opened["view"]["id"], user_id, origin)))
         return None
 
+    async def show(self, body: Json, dialog: Dialog, request: OpenDialog, channel: str) -> None:
+        """Open a dialog that is built already. The handler of `request` takes its submission."""
+        origin = Origin(request.name, request.key, channel, "", current(), dialog.title)
+        view = modal(dialog, json.dumps(asdict(origin)))
+        try:
+            await self._slack.api.call("views.open", trigger_id=body["trigger_id"], view=view)
+        except SlackError as error:
+            log.warning("Slack did not open a dialog", reason=error.code)
+
     async def submit(self, body: Json) -> Json:
         """Take a submission, and return what the acknowledgement must say."""
         view = body["view"]
@@ -76,7 +85,9 @@ class Dialogs:
     async def _fill(self, view_id: str, user_id: str, origin: Origin) -> None:
         try:
             place = await self._place(user_id, origin)
-            dialog = await self._host.dialogs[origin.name].open(place, origin.key)
+            build = self._host.dialogs[origin.name].open
+            assert build
+            dialog = await build(place, origin.key)
         except Exception as error:
             dialog = Dialog(origin.title, explain_failure(error, origin.name))
         await self._update(view_id, modal(dialog, json.dumps(asdict(origin) | {"title": dialog.title})))

@@ -21,6 +21,7 @@ def bolt_app(
     slack: Workspace,
     intake: Intake,
     interactions: InteractionHandler,
+    add_listeners: Callable[[AsyncApp], None],
     signing_secret: str,
     on_failure: Callable[[], None],
 ) -> AsyncApp:
@@ -61,6 +62,8 @@ def bolt_app(
     @app.event("agent_session_stopped")
     async def stopped(event: Json) -> None:
         await interactions.native_stop(event)
+
+    add_listeners(app)  # Only the first match runs, so these must come before the catch-alls.
 
     @app.event(ANYTHING)
     async def other_event() -> None:

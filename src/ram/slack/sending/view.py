@@ -14,6 +14,7 @@ from ram.slack.formatting import blocks, markdown
 from ram.slack.formatting.blocks import MessageDraft, marker_of
 from ram.slack.formatting.layout import FileUpload, first_parts, lay_out
 from ram.slack.reading import messages
+from ram.slack.sending import titles
 from ram.slack.sending.live import LiveReply
 from ram.slack.sending.posting import ThreadPoster, when_authorized
 from ram.slack.sending.services import SlackServices
@@ -46,6 +47,8 @@ class ThreadView:
             slack.api, slack.team.me.bot_id, conversation.channel, conversation.thread_ts
         )
         self._live: LiveReply | None = None
+        self._title = titles.title_of(conversation)
+        self._titling: asyncio.Task[None] | None = None
         self._resting_status = "active"  # the agent status while no run is at work
         self._status_is_stale = False
         self._unsure: set[int] = set()
@@ -63,6 +66,11 @@ class ThreadView:
         recipient = None
         if config.slack_agent_features and (member := team.known(user_id)):
             recipient = {"recipient_user_id": user_id, "recipient_team_id": member.team_id}
+
+        if config.slack_agent_features and self._title and titles.can_set_title(self._poster):
+            self._titling = asyncio.create_task(titles.set_title(self._poster, self._title))
+            self._status_is_stale = True
+        self._title = ""
 
         def may_draw() -> bool:
             return bool(self.thread_ts) and not self._is_recovering
@@ -122,6 +130,8 @@ class ThreadView:
             if live.has_lost_a_post:
                 await self._poster.clear_unfinished(await self._find_own_messages(live.began))
             self._status_is_stale |= live.has_set_status
+        if self._titling:  # Its status must not arrive after the last one.
+            await asyncio.wait([self._titling])
         if self._status_is_stale:
             await self._set_status(self._resting_status)
         self._live, self._status_is_stale = None, False

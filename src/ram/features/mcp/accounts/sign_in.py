@@ -73,7 +73,7 @@ class SignIns:
                     button = (_("Connect"), f"connect {name}")
                 connected.append(HomeItem(text, button))
             elif (not config.channels or place.channel in config.channels) and (
-                config.oauth or await db.read(_challenge, name, place.user)
+                config.oauth or await db.read(_challenge, name, place.user) is not None
             ):
                 others.append(HomeItem(f"**{name}**", (_("Connect"), f"connect {name}")))
         hint = _("I use your own accounts only in your DMs with me. `/ram connect <server>` adds one.")

@@ -1,6 +1,6 @@
 // Draws the dialog that Ram has opened for the current person.
 
-import { element } from "./dom.js";
+import { element, texts } from "./dom.js";
 
 const node = document.body.appendChild(element("dialog"));
 let drawn = "";
@@ -29,7 +29,7 @@ function drawForm({ title, parts, links, inputs, submit }, post) {
     element(
       "footer",
       {},
-      element("button", { type: "button", onclick: () => post("/dialog/close", {}) }, "Close"),
+      element("button", { type: "button", onclick: () => post("/dialog/close", {}) }, texts.close),
       submit && element("button", { className: "primary" }, submit),
     ),
   );
@@ -43,9 +43,9 @@ function drawForm({ title, parts, links, inputs, submit }, post) {
   return form;
 }
 
-function drawInput({ label, hint, optional, element: { action_id: name, options, initial_options = [], initial_value = "", multiline } }) {
+function drawInput({ label, hint, optional, element: { action_id: name, options, initial_options = [], initial_value = "", multiline, focus_on_load } }) {
   if (!options) {
-    const box = element(multiline ? "textarea" : "input", { name, value: initial_value, required: !optional, autocomplete: "off" });
+    const box = element(multiline ? "textarea" : "input", { name, value: initial_value, required: !optional, autocomplete: "off", autofocus: Boolean(focus_on_load) });
     return element("label", { className: "field" }, element("strong", {}, label.text), box, hint && element("small", {}, hint.text));
   }
   const drawOption = ({ value, text }) => {

@@ -1,4 +1,5 @@
 export const $ = (id) => document.getElementById(id);
+export const texts = JSON.parse(document.documentElement.dataset.texts); // in the page's language; see texts.py
 
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);

@@ -1,9 +1,9 @@
 // Draws one message. Only `part.html`, which the server has escaped, is ever read as HTML.
 
-import { element } from "./dom.js";
+import { element, texts } from "./dom.js";
 import { request } from "./server.js";
 
-const THUMBS = { "+1": "Good answer", "-1": "Bad answer" };
+const THUMBS = { "+1": texts.good, "-1": texts.bad };
 const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
 const TASK_MARKS = { pending: "○", in_progress: "", complete: "✓", error: "✕" };
 
@@ -17,14 +17,16 @@ export function drawMessage(message, { dashboard }) {
     {},
     element("strong", {}, message.author),
     element("time", {}, time),
-    message.onlyFor && element("span", {}, `Only visible to ${message.onlyFor}`),
+    message.onlyFor && element("span", {}, texts.onlyVisible.replace("{name}", texts[message.onlyFor])),
+    message.title && element("span", { className: "title" }, message.title),
+    !message.onlyFor && element("button", { className: "shortcut" }, texts.shortcut),
   );
   const footer = element(
     "footer",
     {},
     ...message.buttons.map(drawButton),
     ...message.parts.filter((part) => part.kind === "context").map(drawPart),
-    message.run && element("a", { href: `${dashboard}/runs/${message.run}` }, "Trace ↗"),
+    message.run && element("a", { href: `${dashboard}/runs/${message.run}` }, `${texts.trace} ↗`),
   );
   const body = element(
     "div",
@@ -76,9 +78,9 @@ function drawPicture({ id, name }) {
   return element("img", { id, className: "picture", alt: name, ...(pictures.get(id) && { src: pictures.get(id) }) });
 }
 
-function drawButton({ label, style }) {
+function drawButton({ label, style, action_id }) {
   const meaning = THUMBS[label];
   return meaning
     ? element("button", { className: "thumb", value: label, title: meaning, ariaLabel: meaning }, label === "+1" ? "▲" : "▼")
-    : element("button", { className: style ?? "", value: label }, label);
+    : element("button", { className: style ?? "", name: action_id, value: label }, label);
 }

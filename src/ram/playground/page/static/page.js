@@ -1,5 +1,6 @@
 import { showDialog } from "./dialog.js";
-import { $, element, patch } from "./dom.js";
+import { $, element, patch, texts } from "./dom.js";
+import { drawHome } from "./home.js";
 import { drawMessage } from "./message.js";
 import { complain, connect, request } from "./server.js";
 
@@ -8,7 +9,7 @@ const threads = new Map(); // by the root's ts
 const shown = new Map(); // each message and its article, by ts
 // The tab keeps its place and its draft over a reload.
 const { draft = "", ...place } = JSON.parse(sessionStorage.place ?? "{}");
-const state = { setup: null, person: 0, inDm: false, inAlerts: false, thread: "", files: [], unseen: null, ...place };
+const state = { setup: null, views: null, person: 0, inHome: false, inDm: false, inAlerts: false, thread: "", files: [], unseen: null, ...place };
 
 const person = () => state.setup.people[state.person];
 const channel = () => (state.inDm ? person().dm : state.inAlerts ? state.setup.alerts : state.setup.channel);
@@ -25,9 +26,9 @@ async function post(path, fields, files = []) {
 // Messages
 
 function addThread({ thread, channel, onlyFor }) {
-  const stop = element("button", { onclick: () => post("/stop", { thread }) }, "Stop");
-  const status = element("p", { className: "status", hidden: true }, element("span", { className: "mark" }), "Ram is working", stop);
-  const reply = element("button", { className: "reply", onclick: () => go({ thread }) }, "Reply in thread");
+  const stop = element("button", { onclick: () => post("/stop", { thread }) }, texts.stop);
+  const status = element("p", { className: "status", hidden: true }, element("span", { className: "mark" }), texts.working, stop);
+  const reply = element("button", { className: "reply", onclick: () => go({ thread }) }, texts.reply);
   const node = element("section", {}, status, !onlyFor && reply);
   threads.set(thread, { node, status, channel });
   $("threads").append(node);
@@ -88,11 +89,12 @@ function offerUnseen() {
 }
 
 function jumpTo(ts) {
-  if (!shown.has(ts)) return complain("That message is not here any more.");
+  if (!shown.has(ts)) return complain(texts.gone);
   const { message, article } = shown.get(ts);
   const owner = state.setup.people.findIndex(({ dm }) => dm === message.channel);
   const thread = message.onlyFor && message.thread === ts ? "" : message.thread;
-  go({ inDm: owner >= 0, inAlerts: message.channel === state.setup.alerts, person: owner >= 0 ? owner : state.person, thread });
+  go({ inHome: false, inDm: owner >= 0, inAlerts: message.channel === state.setup.alerts, person: owner >= 0 ? owner : state.person, thread });
+  showViews();
   article.scrollIntoView({ block: "nearest" });
 }
 
@@ -107,11 +109,30 @@ function arrange() {
   const inAlerts = channel() === state.setup.alerts;
   $("open-alerts").ariaCurrent = String(inAlerts);
   [$("ideas").hidden, $("alert-ideas").hidden] = [inAlerts, !inAlerts];
-  $("open-dm").ariaCurrent = String(state.inDm);
+  $("open-dm").ariaCurrent = String(state.inDm && !state.inHome);
+  $("open-home").ariaCurrent = String(state.inHome);
+  document.body.classList.toggle("in-home", state.inHome);
   $("person").selectedIndex = state.person;
 }
 
+// What Ram shows to this person outside of messages.
+function showViews() {
+  const { dialogs, homes, prompts } = state.views;
+  $("home").replaceChildren(...drawHome(homes[person().id] ?? [], (index, label) => post("/home-click", { index, label })));
+  const drawPrompt = ({ title, message }) => element("button", { type: "button", onclick: () => send(message, "") }, title);
+  $("prompts").replaceChildren(...(prompts[channel()] ?? []).map(drawPrompt));
+  showDialog(dialogs[person().id], post);
+}
+
+// Like Slack, the page tells Ram when a person opens its Home or its DM.
+function visit(changes) {
+  go(changes);
+  showViews();
+  if (state.inDm) post(state.inHome ? "/open/home" : "/open/messages", {});
+}
+
 function press(button) {
+  if (button.matches(".shortcut")) return post("/shortcut", { ts: button.closest("article").dataset.ts });
   post("/click", { ts: button.closest("article").dataset.ts, label: button.value });
   if (!button.matches(".thumb")) return;
   for (const thumb of button.parentNode.querySelectorAll(".thumb")) thumb.ariaPressed = String(thumb === button);
@@ -133,7 +154,7 @@ async function openDashboard(link) {
 function openPermalink(link) {
   const [, seconds, micros] = link.pathname.match(/\/p(\d+)(\d{6})$/) ?? [];
   if (seconds) jumpTo(`${seconds}.${micros}`);
-  else go({ inDm: link.pathname.endsWith(person().dm), inAlerts: link.pathname.endsWith(state.setup.alerts), thread: "" });
+  else go({ inHome: false, inDm: link.pathname.endsWith(person().dm), inAlerts: link.pathname.endsWith(state.setup.alerts), thread: "" });
 }
 
 function handlerOf(target) {
@@ -168,19 +189,19 @@ $("scroller").onscroll = offerUnseen;
 // The composer
 
 function remember() {
-  const { person, inDm, inAlerts, thread } = state;
-  sessionStorage.place = JSON.stringify({ person, inDm, inAlerts, thread, draft: $("text").value });
+  const { person, inHome, inDm, inAlerts, thread } = state;
+  sessionStorage.place = JSON.stringify({ person, inHome, inDm, inAlerts, thread, draft: $("text").value });
 }
 
 function go(changes) {
   Object.assign(state, changes);
   if (isBlank()) $("text").value = opening();
-  $("text").placeholder = state.thread ? "Reply in the thread" : "Message Ram, or type /ram help";
+  $("text").placeholder = state.thread ? texts.replyPlaceholder : texts.placeholder;
   const chip = (text, title, onclick) => element("button", { type: "button", title, onclick }, `${text} ✕`);
   const without = (file) => go({ files: state.files.filter((other) => other !== file) });
   $("chips").replaceChildren(
-    ...(state.thread ? [chip("In this thread", "Start a new thread (Esc)", () => go({ thread: "" }))] : []),
-    ...state.files.map((file) => chip(file.name, "Remove this file", () => without(file))),
+    ...(state.thread ? [chip(texts.inThread, texts.newThread, () => go({ thread: "" }))] : []),
+    ...state.files.map((file) => chip(file.name, texts.removeFile, () => without(file))),
   );
   arrange();
   offerUnseen();
@@ -226,7 +247,7 @@ $("text").onkeydown = (event) => {
 function attach(added) {
   const [files, limit] = [[...state.files, ...added], state.setup.maxUploadMb];
   const fits = files.reduce((sum, { size }) => sum + size, 0) <= limit * 2 ** 20;
-  complain(fits ? "" : `That is too large. A message here takes at most ${limit} MB of files.`);
+  complain(fits ? "" : texts.tooLarge.replace("{limit}", limit));
   if (fits) go({ files });
 }
 
@@ -239,32 +260,34 @@ $("text").onpaste = ({ clipboardData }) => {
   if (clipboardData.files.length) attach(clipboardData.files);
 };
 $("ideas").onclick = $("alert-ideas").onclick = ({ target }) => target.value && send(`@Ram ${target.value}`, "");
-$("open-channel").onclick = () => go({ inDm: false, inAlerts: false, thread: "" });
-$("open-alerts").onclick = () => go({ inDm: false, inAlerts: true, thread: "" });
+$("open-channel").onclick = () => visit({ inHome: false, inDm: false, inAlerts: false, thread: "" });
+$("open-alerts").onclick = () => visit({ inHome: false, inDm: false, inAlerts: true, thread: "" });
 $("post-alert").onclick = async () => {
   const sent = await post("/alert", {});
   if (sent) go(sent);
   $("scroller").scrollTop = $("scroller").scrollHeight;
 };
-$("open-dm").onclick = () => go({ inDm: true, thread: "" });
-$("person").onchange = ({ target }) => go({ person: target.selectedIndex, thread: state.inDm ? "" : state.thread });
+$("open-dm").onclick = () => visit({ inHome: false, inDm: true, thread: "" });
+$("open-home").onclick = () => visit({ inHome: true, inDm: true, thread: "" });
+$("person").onchange = ({ target }) => visit({ person: target.selectedIndex, thread: state.inDm ? "" : state.thread });
 
 // The connection
 
 function setUp({ setup, messages }) {
   state.setup = setup;
-  $("person").replaceChildren(...setup.people.map(({ name }) => element("option", {}, name)));
+  $("person").replaceChildren(...setup.people.map(({ name }) => element("option", { value: name }, texts[name])));
   $("model").textContent = setup.model;
   $("dashboard").href = setup.dashboard;
   $("demo").hidden = !setup.demo;
   complain("");
   messages.forEach(show);
-  go({ thread: threads.has(state.thread) ? state.thread : "" });
+  visit({ thread: threads.has(state.thread) ? state.thread : "" });
   revealEnd(threads.get(state.thread)?.node ?? $("threads"));
 }
 
 connect((frame) => {
-  if (frame.setup) setUp(frame);
-  else showChanges(frame.messages);
-  showDialog(frame.dialogs[person().id], post);
+  state.views = frame.views ?? state.views;
+  if (frame.setup) return setUp(frame);
+  showChanges(frame.messages);
+  if (frame.views) showViews();
 });

@@ -1,6 +1,6 @@
 // Signs in, and talks to the playground's server.
 
-import { $ } from "./dom.js";
+import { $, texts } from "./dom.js";
 
 const SESSION = "ram-playground-session";
 
@@ -15,7 +15,7 @@ export async function request(path, options = {}) {
     complain(response.ok ? "" : await response.text());
     if (response.ok) return response;
   } catch {
-    complain("That was not sent. Is `ram try` still running?");
+    complain(texts.notSent);
   }
 }
 
@@ -32,7 +32,7 @@ export async function connect(receive) {
   await signIn();
   const socket = new WebSocket(`ws://${location.host}/changes`);
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  let reason = "The connection has ended. Reload the page, or start `ram try` again and open its address.";
+  let reason = texts.ended;
   socket.onopen = () => socket.send(JSON.stringify({ session: localStorage[SESSION] ?? "", zone }));
   socket.onmessage = ({ data }) => {
     const frame = JSON.parse(data);
