@@ -69,7 +69,7 @@ class ChatReader(ReplyReader):
                 raise from_event(choice)
             for kind, pattern in FAILED_FINISHES.items():
                 if re.search(pattern, finish.lower()):
-                    self.failure = AttemptError(kind, _("it stopped with the reason {finish}", finish=finish))
+                    self.failure = AttemptError(kind, _("it stopped with the reason {reason}", reason=finish))
             self.finish = "length" if finish.lower() in ("model_length", "max_tokens") else finish
         text = ""
         for key, value in (choice.get("delta") or {}).items():

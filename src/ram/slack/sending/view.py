@@ -292,7 +292,7 @@ class ThreadView:
         data, posts = message.data, []
         people = await self._slack.mentions.allowed(message.run_id, message.text)
         parts, _is_cut = first_parts(message.text, len(message.text), people)
-        parts[0] = _("{person} asked me to send this:", person=f"<@{data['asker']}>") + f"\n\n{parts[0]}"
+        parts[0] = _("<@{person}> asked me to send this:", person=data["asker"]) + f"\n\n{parts[0]}"
         asker = await self._slack.team.person(data["asker"])
         footer = markdown.defuse(_("Sent by Ram for {name}", name=asker.name))
         channel = data.get("channel") or await self._open_dm(data["user_id"])
