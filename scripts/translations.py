@@ -16,7 +16,8 @@ from babel.messages import Catalog, Message
 from babel.messages.extract import extract_from_file
 from babel.messages.pofile import read_po, write_po
 
-SOURCE = Path(__file__).resolve().parents[1] / "src/ram"
+ROOT = Path(__file__).resolve().parents[1]
+SOURCE = ROOT / "src/ram"
 KEYWORDS = {"_": None, "N_": None, "ngettext": (1, 2)}
 HEADER = "# Ram's texts in Slack. `scripts/translations.py` updates this file."
 
@@ -28,7 +29,7 @@ def read(path: Path) -> Catalog:
 
 def marked_texts() -> Catalog:
     found = Catalog()
-    for path in sorted(SOURCE.rglob("*.py")):
+    for path in sorted([*SOURCE.rglob("*.py"), *ROOT.glob("management/ram_management/*.py")]):
         if "ram.i18n import" in path.read_text():
             for _line, text, comments, _context in extract_from_file(
                 "python", path, KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True

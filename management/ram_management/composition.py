@@ -8,17 +8,18 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from ram.agent.window import IMAGE_TOKENS, text_tokens
+from ram.i18n import N_, _
 from ram.store.reports.steps import Said
 
 Kind = Literal["system", "tools", "summary", "thread", "replies", "results", "images"]
 LABELS: dict[Kind, str] = {
-    "system": "system text",
-    "tools": "tool schemas",
-    "summary": "summary",
-    "thread": "thread messages",
-    "replies": "model's replies",
-    "results": "tool results",
-    "images": "images",
+    "system": N_("system text"),
+    "tools": N_("tool schemas"),
+    "summary": N_("summary"),
+    "thread": N_("thread messages"),
+    "replies": N_("model's replies"),
+    "results": N_("tool results"),
+    "images": N_("images"),
 }
 KIND_OF_ROLE: dict[str, Kind] = {
     "system": "system",
@@ -62,7 +63,5 @@ def parts_of(system: str, tools: object, messages: Sequence[Said]) -> list[Part]
 def in_words(parts: Sequence[Part]) -> str:
     """For example: "system text 40%, results of bash 60%"."""
     total = sum(part.tokens for part in parts)
-    return ", ".join(
-        f"{f'results of {part.name}' if part.name else LABELS[part.kind]} {part.tokens / total:.0%}"
-        for part in parts
-    )
+    names = [_("results of {tool}", tool=part.name) if part.name else _(LABELS[part.kind]) for part in parts]
+    return ", ".join(f"{name} {part.tokens / total:.0%}" for name, part in zip(names, parts, strict=True))

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 
 from sqlalchemy import Connection
 
+from ram.i18n import _
 from ram.store.reports import conversations, directory, runs, steps
 from ram.store.reports.messages import Delivery, Event, Picture, image
 from ram_management import composition, prompts
@@ -23,13 +24,17 @@ DESCRIBED_PROMPTS = 30
 def run(conn: Connection, run_id: int, content: Content) -> str:
     writer, trace = _Writer(conn), runs.trace(conn, run_id)
     body = writer.trace(trace) if content == "trace" else writer.messages(trace.events, trace.deliveries)
-    return _document(f"# Run {run_id}", *body, *writer.images())
+    return _document(_("# Run {id}", id=run_id), *body, *writer.images())
 
 
 def conversation(conn: Connection, conversation_id: int, content: Content) -> str:
     writer, found = _Writer(conn), conversations.one(conn, conversation_id)
-    about = {"Title": found.title, "Channel": writer.place(found.channel), "Started": _time(found.created_at)}
-    parts = [f"# Conversation {conversation_id}", facts(dict(about))]
+    about = {
+        _("Title"): found.title,
+        _("Channel"): writer.place(found.channel),
+        _("Started"): _time(found.created_at),
+    }
+    parts = [_("# Conversation {id}", id=conversation_id), facts(dict(about))]
     events, deliveries = conversations.messages(conn, conversation_id)
     write = writer.messages if content == "messages" else writer.runs_and_messages
     return _document(*parts, *write(events, deliveries), *writer.images())
@@ -49,7 +54,9 @@ class _Writer:
         return self._names.get(slack_id, slack_id)
 
     def place(self, channel: str) -> str:
-        return ("DM " if channel.startswith("D") else "#") + self.name(channel)
+        return (
+            _("DM {name}", name=self.name(channel)) if channel.startswith("D") else f"#{self.name(channel)}"
+        )
 
     def messages(self, events: Sequence[Event], deliveries: Sequence[Delivery]) -> Parts:
         for entry in _in_order(events, deliveries):
@@ -60,11 +67,11 @@ class _Writer:
         written: set[int] = set()
         for run_id, entries in groupby(_in_order(events, deliveries), lambda entry: entry.run_id):
             if run_id is None:
-                yield "# Outside the runs"
+                yield _("# Outside the runs")
                 yield from chain.from_iterable(map(self._message, entries))
             elif run_id not in written:
                 written.add(run_id)
-                yield from (f"# Run {run_id}", *self.trace(runs.trace(self._conn, run_id)))
+                yield from (_("# Run {id}", id=run_id), *self.trace(runs.trace(self._conn, run_id)))
 
     def images(self) -> Parts:
         """Write the images' data at the end of the file, so that the text stays readable."""
@@ -74,17 +81,21 @@ class _Writer:
     def trace(self, trace: runs.Trace) -> Parts:
         yield self._run_facts(trace)
         yield from self.messages(trace.events, trace.deliveries)
-        yield from _labelled("Error", "\n\n".join(filter(None, [trace.run.error, trace.run.traceback])))
+        for vote in trace.feedback:
+            yield facts({_("Liked by") if vote.score > 0 else _("Disliked by"): self.name(vote.user_id)})
+            yield from _labelled(_("What was wrong"), vote.comment)
+            yield from _labelled(_("The right answer"), vote.correction)
+        yield from _labelled(_("Error"), "\n\n".join(filter(None, [trace.run.error, trace.run.traceback])))
         added = steps.added(self._conn, trace.run.conversation_id, trace.run.id)
         if first := next(iter(added), None):
             prompt = self._prompt(trace, first)
             is_opening = self._system is None
             if prompt.system != self._system:
                 self._system = prompt.system
-                yield from ("## System prompt", block(prompt.system))
+                yield from (_("## System prompt"), block(prompt.system))
             if is_opening:
                 del added[first]
-                yield from ("## Messages of the first request", *_said(prompt.messages))
+                yield from (_("## Messages of the first request"), *_said(prompt.messages))
         bodies = {
             (kind, body.id): body
             for kind in get_args(runs.StepKind)
@@ -94,7 +105,7 @@ class _Writer:
         described = [step for step in trace.steps if step.kind == "model"][-DESCRIBED_PROMPTS:]
         for number, step in enumerate(trace.steps, 1):
             for text in added.get(step.id, ()) if step.kind == "model" else ():
-                yield from ("## Added to the prompt", block(text))
+                yield from (_("## Added to the prompt"), block(text))
             filled_by = composition.in_words(self._prompt(trace, step.id).parts) if step in described else ""
             yield from _heading(number, step, filled_by)
             if step.kind == "model" and step.label:  # a summary, or a coding CLI's call
@@ -107,28 +118,29 @@ class _Writer:
     def _aside(self, prompt: prompts.Prompt) -> Parts:
         """A request outside the conversation's history. A CLI sends all its earlier messages each time."""
         if prompt.system not in self._asides:
-            yield from _labelled("System prompt", prompt.system)
+            yield from _labelled(_("System prompt"), prompt.system)
         pairs = zip(self._asides.get(prompt.system, ()), prompt.messages, strict=False)
         known = len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
         self._asides[prompt.system] = prompt.messages
-        yield facts({"Messages repeated from an earlier request": known})
+        yield facts({_("Messages repeated from an earlier request"): known})
         yield from _said(prompt.messages[known:])
 
     def _run_facts(self, trace: runs.Trace) -> str:
         run, context = trace.run, trace.run.context
         return facts(
             {
-                "Status": run.status,
-                "On behalf of" if run.origin else "Asked by": self.name(run.user_id),
-                "Channel": self.place(run.channel),
-                "Started": _time(run.started_at),
-                "Working time": run.finished_at and f"{run.finished_at - run.started_at - run.waited:.2f} s",
-                "Agent": run.agent,
-                "Model": run.model,
-                "Skills": ", ".join(trace.skills),
-                "Mode": context.mode,
-                "Messages in the last request": context.messages,
-                "Tools offered": ", ".join(context.tools),
+                _("Status"): run.status,
+                _("On behalf of") if run.origin else _("Asked by"): self.name(run.user_id),
+                _("Channel"): self.place(run.channel),
+                _("Started"): _time(run.started_at),
+                _("Working time"): run.finished_at
+                and f"{run.finished_at - run.started_at - run.waited:.2f} s",
+                _("Agent"): run.agent,
+                _("Model"): run.model,
+                _("Skills"): ", ".join(trace.skills),
+                _("Mode"): context.mode,
+                _("Messages in the last request"): context.messages,
+                _("Tools offered"): ", ".join(context.tools),
             }
             | _usage(run, sum(step.cached_tokens for step in trace.steps))
         )
@@ -138,29 +150,31 @@ class _Writer:
 
     def _event(self, event: Event) -> Parts:
         author = (
-            f"Ram's event ({event.origin})" if event.origin else code(self.name(event.user_id) or "Unknown")
+            _("Ram's event ({origin})", origin=event.origin)
+            if event.origin
+            else code(self.name(event.user_id) or _("Unknown"))
         )
         yield f"## {author}, {_time(event.received_at)}"
         if event.text:
             yield block(event.text)
         refusal = event.decision == "refused" and event.reason
-        yield facts({"Files": ", ".join(event.files), "Note": event.note, "Refused": refusal})
+        yield facts({_("Files"): ", ".join(event.files), _("Note"): event.note, _("Refused"): refusal})
         yield from self._pictures(event.images)
 
     def _pictures(self, pictures: Sequence[Picture]) -> Parts:
         self._images |= {picture.sha: picture.mime for picture in pictures}
-        yield from (f"![An attached image][{picture.sha}]" for picture in pictures)
+        yield from (_("![An attached image][{sha}]", sha=picture.sha) for picture in pictures)
 
     def _delivery(self, post: Delivery) -> Parts:
         yield f"## Ram, {_time(post.created_at)}"
         yield block(f"{post.text}\n\n{post.detail}" if post.detail else post.text)
         yield facts(
             {
-                "File": post.kind == "file" and post.text,
-                "Answer": post.answer,
-                "Answered by": self.name(post.answered_by),
-                "Not answered": post.ended,
-                "Not delivered": post.error,
+                _("File"): post.kind == "file" and post.text,
+                _("Answer"): post.answer,
+                _("Answered by"): self.name(post.answered_by),
+                _("Not answered"): post.ended,
+                _("Not delivered"): post.error,
             }
         )
 
@@ -168,19 +182,19 @@ class _Writer:
         """Arguments that a tool has `used` are written with that tool's step."""
         match body:
             case steps.ModelCall():
-                yield from _labelled("Reply", body.reply)
+                yield from _labelled(_("Reply"), body.reply)
                 yield from _calls(body.calls or [], used)
-                yield from _labelled("Error", body.error)
+                yield from _labelled(_("Error"), body.error)
             case steps.ToolCall():
-                yield from _labelled("Arguments", body.arguments, "json")
-                yield from _labelled("Result", body.result)
-                yield from _labelled("What the model saw", body.preview or "")
+                yield from _labelled(_("Arguments"), body.arguments, "json")
+                yield from _labelled(_("Result"), body.result)
+                yield from _labelled(_("What the model saw"), body.preview or "")
                 yield from self._pictures(body.images or ())
                 if body.details:
-                    yield from _labelled("Details", json.dumps(body.details, ensure_ascii=False), "json")
+                    yield from _labelled(_("Details"), json.dumps(body.details, ensure_ascii=False), "json")
             case steps.Wait():
-                yield from _labelled("Asked", f"{body.title}\n{body.detail}".strip())
-                yield facts({"Answer": body.answer, "Answered by": self.name(body.answered_by)})
+                yield from _labelled(_("Asked"), f"{body.title}\n{body.detail}".strip())
+                yield facts({_("Answer"): body.answer, _("Answered by"): self.name(body.answered_by)})
 
 
 def _in_order(events: Sequence[Event], deliveries: Sequence[Delivery]) -> list[Event | Delivery]:
@@ -189,10 +203,16 @@ def _in_order(events: Sequence[Event], deliveries: Sequence[Delivery]) -> list[E
 
 
 def _heading(number: int, step: runs.TraceStep, filled_by: str) -> Parts:
-    yield f"## Step {number}: {step.kind} {code(step.name)} {code(step.label)}".rstrip()
+    yield _(
+        "## Step {number}: {what}",
+        number=number,
+        what=f"{step.kind} {code(step.name)} {code(step.label)}".rstrip(),
+    )
     took = step.finished_at and f"{step.seconds:.2f} s"
     yield facts(
-        {"Status": step.status, "Took": took} | _usage(step, step.cached_tokens) | {"Prompt": filled_by}
+        {_("Status"): step.status, _("Took"): took}
+        | _usage(step, step.cached_tokens)
+        | {_("Prompt"): filled_by}
     )
 
 
@@ -207,15 +227,17 @@ def _said(messages: list[steps.Said]) -> Parts:
 def _calls(calls: list[steps.Call], written: Container[str] = ()) -> Parts:
     for call in calls:
         if call.arguments in written:
-            yield f"Calls {code(call.name)}."
+            yield _("Calls {tool}.", tool=code(call.name))
         else:
-            yield from (f"Calls {code(call.name)}:", block(call.arguments, "json"))
+            yield from (_("Calls {tool}:", tool=code(call.name)), block(call.arguments, "json"))
 
 
 def _usage(of: runs.Run | runs.TraceStep, cached: int) -> dict[str, object]:
-    tokens = of.input_tokens + of.output_tokens and f"{of.input_tokens:,} in, {of.output_tokens:,} out"
-    share = of.input_tokens and f"{cached / of.input_tokens:.0%} of the input"
-    return {"Tokens": tokens, "Cached": share, "Cost": of.cost and f"${of.cost:.6f}"}
+    tokens = of.input_tokens + of.output_tokens and _(
+        "{input:,} in, {output:,} out", input=of.input_tokens, output=of.output_tokens
+    )
+    share = of.input_tokens and _("{share:.0%} of the input", share=cached / of.input_tokens)
+    return {_("Tokens"): tokens, _("Cached"): share, _("Cost"): of.cost and f"${of.cost:.6f}"}
 
 
 def _labelled(label: str, text: str, language: str = "text") -> Parts:

@@ -7,13 +7,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ram.config.settings import Settings
+from ram.i18n import N_, _
 from ram.sign_in import SignIn, bearer
 from ram_management.listener import is_loopback
 
 DATA = ("/api/", "/metrics", "/openapi.json")  # the other paths serve the app's own code
 HEALTH = "/api/health"  # It says only whether Ram works, so a probe needs no token.
 METRICS = "/metrics"  # It holds only counts, so a scraper on the same machine needs no token.
-NOT_SIGNED_IN = (
+NOT_SIGNED_IN = N_(
     "Open a link from `ram dashboard --link`, or send the header `Authorization: Bearer <token>`."
     " The token is RAM_MANAGEMENT_TOKEN if that is set, and otherwise in RAM_HOME/management-token."
 )
@@ -48,9 +49,11 @@ class Guard:
     def _refusal(self, path: str, headers: Headers) -> Response | None:
         # A web page can point its own name at 127.0.0.1, but it cannot change the Host header.
         if self._local and not is_loopback(re.sub(r":\d+$", "", headers.get("host", "")).strip("[]")):
-            detail = "This service answers only as localhost or 127.0.0.1. Open it under one of those names."
+            detail = _(
+                "This service answers only as localhost or 127.0.0.1. Open it under one of those names."
+            )
             return JSONResponse({"detail": detail}, 403)
         is_open = path in self._open or not path.startswith(DATA)
         if is_open or self._sign_in.allows(bearer(headers.get("authorization", ""))):
             return None
-        return JSONResponse({"detail": NOT_SIGNED_IN}, 401, {"www-authenticate": "Bearer"})
+        return JSONResponse({"detail": _(NOT_SIGNED_IN)}, 401, {"www-authenticate": "Bearer"})

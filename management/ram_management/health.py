@@ -3,10 +3,11 @@
 from pydantic import BaseModel
 
 from ram import disk
+from ram.i18n import N_, _
 from ram.store.database import Connection, sqlite_file
 from ram.store.reports.health import Activity, activity, live_nodes
 
-NOT_RUNNING = "Ram is not running. Start it with `ram serve`."
+NOT_RUNNING = N_("Ram is not running. Start it with `ram serve`.")
 
 
 class Health(BaseModel):
@@ -26,9 +27,9 @@ def health(conn: Connection) -> Health:
     if not nodes and file and disk.free(file) < disk.MIN_RESERVE:  # A full disk stops heartbeats too.
         return Health(ok=False, problem=disk.shortage(file))
     if not nodes:
-        return Health(ok=False, problem=NOT_RUNNING)
+        return Health(ok=False, problem=_(NOT_RUNNING))
     if not any(each.slack for each in nodes):
-        return Health(ok=False, problem="Ram is not connected to Slack. `ram doctor` names the fix.")
+        return Health(ok=False, problem=_("Ram is not connected to Slack. `ram doctor` names the fix."))
     return Health(ok=True, problem=next((each.warning for each in nodes if each.warning), ""))
 
 

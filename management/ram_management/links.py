@@ -3,6 +3,7 @@
 from ram.agent.run import Place
 from ram.config.settings import Settings
 from ram.host import Command, Refusal
+from ram.i18n import N_, _
 from ram.sign_in import LINK_MINUTES, SignIn
 
 # "localhost" may also mean ::1, where another account could listen on the same port.
@@ -21,9 +22,11 @@ def link(settings: Settings) -> str:
 
 def instructions(settings: Settings) -> str:
     tunnel = f"ssh -N -L {address(settings)}:{address(settings)} your-server"
-    return (
-        f"The link signs one browser in, within {LINK_MINUTES} minutes."
-        f" From another computer, open a tunnel first: `{tunnel}`"
+    return _(
+        "The link signs one browser in, within {minutes} minutes."
+        " From another computer, open a tunnel first: `{tunnel}`",
+        minutes=LINK_MINUTES,
+        tunnel=tunnel,
     )
 
 
@@ -31,7 +34,10 @@ def command(settings: Settings) -> Command:
     async def dashboard(place: Place) -> str:
         # The reply to a message is stored and posted. Only a slash command's reply is neither.
         if place.conversation_id:
-            raise Refusal("Type `/ram dashboard` outside a thread, so that only you see the sign-in link.")
-        return f"[Open the dashboard]({link(settings)})\n\n{instructions(settings)}"
+            raise Refusal(_("Type `/ram dashboard` outside a thread, so that only you see the sign-in link."))
+        label = _("Open the dashboard")
+        return f"[{label}]({link(settings)})\n\n{instructions(settings)}"
 
-    return Command("dashboard", "Get a link that signs you in to the dashboard", dashboard, admin=True)
+    return Command(
+        N_("dashboard"), N_("Get a link that signs you in to the dashboard"), dashboard, admin=True
+    )

@@ -12,14 +12,25 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
+from ram.i18n import N_, _
 from ram.store.damage import DAMAGED, is_damage
-from ram.store.reports import conversations, directory, lists, outcomes, overview, runs, steps
+from ram.store.reports import (
+    conversations,
+    directory,
+    evaluations,
+    feedback,
+    lists,
+    outcomes,
+    overview,
+    runs,
+    steps,
+)
 from ram.store.reports.messages import Delivery, Event, image
 from ram.store.reports.reading import MAX_ID, NotFound, Page, snapshot
 from ram.store.reports.summaries import RunSummary
 from ram_management import export, health, metrics, prompts, setup, why
 
-DATABASE_FAILED = "The database cannot be read. Ram's log has the reason, and `ram doctor` names the fix."
+DATABASE_FAILED = N_("The database cannot be read. Ram's log has the reason, and `ram doctor` names the fix.")
 
 
 class Problem(BaseModel):
@@ -35,7 +46,7 @@ class Binary(Response):
 
 
 def database_problem(error: Exception) -> str:
-    return DAMAGED if is_damage(error) else DATABASE_FAILED
+    return _(DAMAGED if is_damage(error) else DATABASE_FAILED)
 
 
 def _connection(request: Request) -> Iterator[Connection]:
@@ -160,12 +171,44 @@ def get_image(conn: Conn, sha: Annotated[str, Path(pattern="^[0-9a-f]{64}$")]) -
     return Binary(image(conn, sha))
 
 
+@router.get("/api/feedback")
+def list_feedback(
+    conn: Conn, filters: Annotated[feedback.FeedbackFilters, Query()]
+) -> Page[feedback.RatedRun]:
+    return feedback.find_feedback(conn, filters)
+
+
+@router.get("/api/evaluations")
+def list_evaluations(conn: Conn, paging: Paging) -> Page[evaluations.Evaluation]:
+    return evaluations.find_evaluations(conn, paging)
+
+
+@router.get("/api/evaluations/{id}")
+def get_evaluation(conn: Conn, id: Id) -> evaluations.Totals:
+    """The totals of both sides, and shares with their 95% intervals. Verdicts are model-labelled."""
+    return evaluations.Totals(**dict(evaluations.comparison(conn, id)))
+
+
+@router.get("/api/evaluations/{id}/replays")
+def list_replays(
+    conn: Conn, id: Id, filters: Annotated[evaluations.PairFilters, Query()]
+) -> Page[evaluations.Pair]:
+    return evaluations.find_pairs(conn, id, filters)
+
+
+@router.get("/api/evaluations/{id}/replays/{run_id}")
+def get_replay(conn: Conn, id: Id, run_id: Id) -> evaluations.Pair:
+    if found := evaluations.pairs(conn, id, run_id):
+        return found[0]
+    raise NotFound(f"run {run_id} in evaluation {id}")
+
+
 @router.get("/api/why")
 def get_why(conn: Conn, link: Annotated[lists.Text, Query(examples=[why.EXAMPLE])]) -> why.Explanation:
     """What Ram did with the Slack message that a link points to."""
     if not (message := why.parse_link(link)):
         raise HTTPException(
-            400, "That is no link to a Slack message. In the message's menu, choose Copy link."
+            400, _("That is no link to a Slack message. In the message's menu, choose Copy link.")
         )
     return why.explain(outcomes.of_message(conn, *message), health.status(conn))
 
@@ -182,7 +225,7 @@ def list_failed_deliveries(conn: Conn, paging: Paging) -> Page[Delivery]:
 
 @router.get("/api/setup")
 def list_setup_pages() -> list[setup.Topic]:
-    return list(setup.TOPICS)
+    return [setup.topic(page) for page in setup.PAGES]
 
 
 @router.get("/api/setup/{page}")

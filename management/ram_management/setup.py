@@ -8,12 +8,13 @@ from ram.config.core import ContextPolicy
 from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.feature_list import FEATURES, watch_config
+from ram.i18n import N_, _
 from ram.llm import catalog
 from ram.secrets import clean_json
 from ram.store.reports import conversations
 from ram.store.reports.reading import NotFound
 
-SUMMARIES = 200
+SUMMARIES = 200  # The page's text has this number too.
 
 
 class Topic(BaseModel):
@@ -44,7 +45,7 @@ def _models(settings: Settings, _config: Config, _conn: Connection) -> Rows:
 def _context(_settings: Settings, config: Config, _conn: Connection) -> Rows:
     return [
         {"key": f"context.{name}", "value": getattr(config.context, name), "default": field.default}
-        | {"meaning": field.description}
+        | {"meaning": field.description and _(field.description)}
         for name, field in ContextPolicy.model_fields.items()
     ]
 
@@ -56,34 +57,41 @@ def _summaries(_settings: Settings, _config: Config, conn: Connection) -> Rows:
 PAGES = [
     SetupPage(
         "models",
-        "Models",
+        N_("Models"),
         _models,
-        about="The models that Ram can call."
-        " Prices are US dollars for a million tokens or a thousand searches.",
-        when_empty="Run `ram init`, or set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL.",
+        about=N_(
+            "The models that Ram can call. Prices are US dollars for a million tokens or a thousand searches."
+        ),
+        when_empty=N_("Run `ram init`, or set LLM_ENDPOINT, LLM_API_KEY and LLM_MODEL."),
     ),
     *(page for feature in FEATURES for page in feature.setup_pages()),
     SetupPage(
         "context",
-        "Context policy",
+        N_("Context policy"),
         _context,
-        about="How much of Slack a run gets to read, from config.json. An agent may have its own policy.",
+        about=N_("How much of Slack a run gets to read, from config.json. An agent may have its own policy."),
     ),
     SetupPage(
         "summaries",
-        "Summaries",
+        N_("Summaries"),
         _summaries,
-        about="What stands for the early turns of long threads."
-        f" These are the openings of the newest {SUMMARIES}; a conversation's page has the whole text.",
-        when_empty="Ram writes one when a thread outgrows the model's window.",
+        about=N_(
+            "What stands for the early turns of long threads."
+            " These are the openings of the newest 200; a conversation's page has the whole text."
+        ),
+        when_empty=N_("Ram writes one when a thread outgrows the model's window."),
     ),
 ]
-TOPICS = [Topic.model_validate(page, from_attributes=True) for page in PAGES]
+
+
+def topic(page: SetupPage) -> Topic:
+    when_empty = page.when_empty and _(page.when_empty)
+    return Topic(id=page.id, title=_(page.title), about=_(page.about), when_empty=when_empty)
 
 
 def table(page_id: str, settings: Settings, conn: Connection) -> Table:
-    for topic, page in zip(TOPICS, PAGES, strict=True):
+    for page in PAGES:
         if page.id == page_id:
             rows = page.rows(settings, watch_config(settings.ram_home).get(), conn)
-            return Table(rows=clean_json(rows), **dict(topic))
+            return Table(rows=clean_json(rows), **dict(topic(page)))
     raise NotFound("such set-up page")

@@ -3,11 +3,12 @@
 import random
 import time
 from collections import defaultdict
+from itertools import cycle
 
 from sqlalchemy import insert
 
 from ram.store import blobs, search, state
-from ram.store.tables import metadata
+from ram.store.tables import evaluation, metadata, replay
 
 DAY = 86400
 TABLES = ("conversation", "agent_run", "event", "message", "llm_call", "tool_call", "outgoing", "feedback")
@@ -135,3 +136,27 @@ class History:
 
     def _text(self, words):
         return " ".join([*self._random.choices(WORDS, k=words), f"ticket{self._random.randrange(50_000)}"])
+
+
+def add_evaluation(conn, run_ids, judge="judge-model", statuses=("answered",) * 7 + ("diverged", "failed")):
+    """Replays of these runs, which take the statuses in turn. Returns the evaluation's id."""
+    about = {"model": "small-model", "judge": judge, "spent_tokens": 2100 * len(run_ids), "spent_cost": 0.42}
+    added = conn.execute(insert(evaluation), about | {"created_at": time.time()}).inserted_primary_key.id
+    verdicts, rows = cycle(["same", "better", "worse", "same", "better", "unclear"]), []
+    for run_id, status in zip(run_ids, cycle(statuses)):
+        call = {"name": "bash", "label": "git status", "replayed": "recorded"}
+        outcome = {"model": "small-model", "steps": 2, "tool_calls": 1, "calls": [call], "seconds": 1.5}
+        outcome |= {"input_tokens": 2000, "output_tokens": 100, "cost": 0.0004}
+        row = {"evaluation_id": added, "run_id": run_id, "status": status, "outcome": outcome}
+        rows.append(row | {"reason": "", "verdict": "", "verdict_reason": ""})
+        if status == "answered":
+            outcome["answer"] = f"**第二个回答** {run_id}"
+            rows[-1] |= {"verdict": next(verdicts), "verdict_reason": "两个回答都给出了原因"} if judge else {}
+        elif status == "diverged":
+            call["replayed"] = "not made"
+        elif status == "failed":
+            outcome["error"] = "The model gave no answer."
+        else:
+            outcome.clear()
+    conn.execute(insert(replay), rows)
+    return added

@@ -12,13 +12,15 @@ import httpx
 import pytest
 import uvicorn
 from playwright.async_api import async_playwright, expect
+from sqlalchemy import insert
 
 from ram.config.settings import Settings
 from ram.sign_in import SignIn
 from ram.store import state
+from ram.store.tables import feedback
 from ram_management.app import create_app
 from ram_management.listener import listen
-from tests.management.history import CHANNELS, PEOPLE, History
+from tests.management.history import CHANNELS, PEOPLE, History, add_evaluation
 from tests.management.test_messages import picture
 from tests.support import GUEST, Reply, ToolCall, calls
 
@@ -297,6 +299,9 @@ async def test_a_new_installation_says_what_to_do_on_each_page(page):
         "/runs?q=word": "Clear the filters",
         "/runs?status=wrong": "Correct status in the address",
         "/runs/9": "There is no run 9",
+        "/feedback": "Press a thumb",
+        "/evaluations": "ram eval",
+        "/evaluations/9": "There is no evaluation 9",
         "/setup/models": "ram init",
         "/setup/context": "context.dm_messages",
     }.items():
@@ -339,3 +344,55 @@ async def test_a_run_shows_what_filled_its_prompts_and_the_overview_the_cached_s
     await expect(page.locator(".detail h3")).to_contain_text(["What the model saw", "Whole result"])
     await page.goto("/")
     await expect(page.locator(".tile", has_text="Cached")).to_contain_text("50%")
+
+
+async def test_the_language_follows_the_config_then_the_browser_and_can_be_switched(page, home):
+    heading = page.get_by_role("heading", level=1)
+    chinese = await page.context.browser.new_page(base_url=page.url, locale="zh-CN")
+    await chinese.goto("/")
+    await expect(chinese.get_by_role("heading", level=1)).to_have_text("登录")
+    for config, text in {'{"language": "en"}': "Sign in", "{": "登录"}.items():
+        (home / "config.json").write_text(config)
+        await chinese.reload()
+        await expect(chinese.get_by_role("heading", level=1)).to_have_text(text)
+
+    (home / "config.json").write_text('{"language": "zh"}')
+    await page.goto("/runs")
+    await expect(heading).to_have_text("运行")
+    await page.get_by_role("button", name="English").click()
+    await expect(heading).to_have_text("Runs")
+    await page.goto("/runs/9")
+    await expect(page.get_by_role("alert")).to_contain_text("There is no run 9")
+
+
+async def test_an_explanation_is_listed_and_shown_with_its_run(page, history, engine, api):
+    comment = "<b>wrong</b> branch"
+    with engine.begin() as conn:
+        vote = {"run_id": 5, "user_id": "U0NEW", "score": -1, "created_at": time.time()}
+        conn.execute(insert(feedback), vote | {"comment": comment, "correction": "应该是 main"})
+    await page.goto("/feedback")
+    await page.get_by_label("Explanation").select_option("true")
+    await expect(page.locator("tbody tr")).to_have_count(1)
+    await expect(page.locator("tbody")).to_contain_text(comment)
+    await page.locator(".row-link").click()
+    await expect(page.locator(".votes dd")).to_have_text([comment, "应该是 main"])
+    assert comment in (await api.get("/api/runs/5/export.md")).text
+
+
+async def test_an_evaluation_leads_to_both_answers_side_by_side(page, history, engine):
+    with engine.begin() as conn:
+        add_evaluation(conn, range(1, 19))
+    await page.goto("/evaluations")
+    await page.get_by_role("link", name="Evaluation 1").click()
+    await expect(page.locator(".findings")).to_contain_text("no clear difference")
+    await expect(page.locator(".findings")).to_contain_text("14 of 16; 95% interval 64% to 96.5%")
+    await page.get_by_role("button", name="Worse 2").click()
+    await expect(page.locator(".row-link")).to_have_count(2)
+    await page.locator(".row-link").first.click()
+    await expect(page.get_by_role("region", name="Replay")).to_contain_text("第二个回答 11")
+    await page.keyboard.press("j")
+    await expect(page.get_by_role("region", name="Replay")).to_contain_text("第二个回答 3")
+    await expect(page.locator(".replay-facts")).to_contain_text("Verdict (model-labelled)Worse")
+    await page.goto("/evaluations/1/replays/8")
+    await expect(page.get_by_role("region", name="Replay")).to_contain_text("Not made")
+    await expect(page.get_by_role("region", name="Original")).to_contain_text("ticket")

@@ -12,7 +12,7 @@ from schemathesis.specs.openapi import checks
 from ram.config.settings import Settings
 from ram_management.app import create_app
 from tests.management.conftest import authorization
-from tests.management.history import History
+from tests.management.history import History, add_evaluation
 from tests.support.postgres import both_databases  # noqa: F401
 
 WEB = Path(__file__).parents[2] / "management/web"
@@ -22,6 +22,7 @@ CHECKS = [checks.status_code_conformance, checks.content_type_conformance, check
 def test_no_request_breaks_the_api_or_its_schema(engine, database_url):
     with engine.begin() as conn:
         History(conn, runs=20, days=2)
+        add_evaluation(conn, range(1, 10))
     app = create_app(Settings(ram_database_url=database_url))
     local = {"host": "localhost"} | authorization(app.state.settings)
     schema = schemathesis.openapi.from_asgi("/openapi.json", app, headers=local)

@@ -10,10 +10,15 @@ from ram_management.app import create_app
 PLAIN = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
 
 
+def name_of(model: str) -> str:
+    """Two models with one name get their module's name too, as in `StepsCall`."""
+    return "".join(part[0].upper() + part[1:] for part in model.split("__")[-2:])
+
+
 def type_of(schema: dict[str, Any]) -> str:
     match schema:
         case {"$ref": reference}:
-            return str(reference.rpartition("/")[2])
+            return name_of(reference.rpartition("/")[2])
         case {"const": value}:
             return json.dumps(value)
         case {"enum": values}:
@@ -32,4 +37,4 @@ app = create_app(Settings(ram_management_token="unused"))  # or it would make on
 for name, schema in app.openapi()["components"]["schemas"].items():
     if not re.search("^Page_|ValidationError$", name):
         fields = "".join(f"  {key}: {type_of(value)};\n" for key, value in schema["properties"].items())
-        print(f"\nexport interface {name} {{\n{fields}}}")
+        print(f"\nexport interface {name_of(name)} {{\n{fields}}}")

@@ -5,8 +5,13 @@ import type { Status } from "./api/types";
 import { Shortcuts } from "./components/Shortcuts";
 import { Sidebar } from "./components/Sidebar";
 import { Empty, ErrorBoundary } from "./components/States";
+import { t } from "./lib/i18n";
 import { ConversationPage } from "./pages/ConversationPage";
+import { EvaluationPage } from "./pages/evaluation/EvaluationPage";
+import { EvaluationsPage } from "./pages/evaluation/EvaluationsPage";
+import { ReplayPage } from "./pages/evaluation/ReplayPage";
 import { ConversationsPage } from "./pages/lists/ConversationsPage";
+import { FeedbackPage } from "./pages/lists/FeedbackPage";
 import { RunsPage } from "./pages/lists/RunsPage";
 import { OverviewPage } from "./pages/overview/OverviewPage";
 import { RunPage } from "./pages/run/RunPage";
@@ -29,10 +34,16 @@ export function App({ linkProblem }: { linkProblem: string }) {
             <Route path="/conversations/:id">{({ id }) => <ConversationPage key={id} id={id} />}</Route>
             <Route path="/runs" component={RunsPage} />
             <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
+            <Route path="/feedback" component={FeedbackPage} />
+            <Route path="/evaluations" component={EvaluationsPage} />
+            <Route path="/evaluations/:id">{({ id }) => <EvaluationPage key={id} id={id} />}</Route>
+            <Route path="/evaluations/:id/replays/:run">
+              {({ id, run }) => <ReplayPage key={run} id={id} runId={run} />}
+            </Route>
             <Route path="/why" component={WhyPage} />
             <Route path="/setup/:id">{({ id }) => <SetupPage key={id} id={id} />}</Route>
-            <Empty title="There is no such page">
-              <Link href="/">Go to the overview</Link>
+            <Empty title={t("There is no such page")}>
+              <Link href="/">{t("Go to the overview")}</Link>
             </Empty>
           </Switch>
         </ErrorBoundary>

@@ -38,6 +38,7 @@ class OutgoingData(TypedDict, total=False):
     status: str
     answer: str
     answered_by: str
+    needs_consent: bool  # No admin is here, so the card asks whether to send the request to them.
     # Other kinds:
     key: str  # This names an ask or a progress message, so that a later message can edit it.
     done: bool  # The progress has ended.
@@ -139,6 +140,10 @@ def pending(conn: Connection, conversation_id: int) -> list[Outgoing]:
 def close(conn: Connection, message_id: int, posts: list[Post], error: str = "") -> None:
     values = {"status": "failed" if error else "delivered", "delivered_at": None if error else time.time()}
     conn.execute(_close, {"target": message_id, "posts": posts, "error": clean(error), **values})
+
+
+def mark_needs_consent(conn: Connection, message: Outgoing) -> None:
+    conn.execute(_close, {"target": message.id, "data": message.data | {"needs_consent": True}})
 
 
 def has_marker(conn: Connection, marker: str) -> bool:

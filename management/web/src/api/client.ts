@@ -1,9 +1,11 @@
 import useSWR, { type SWRConfiguration, type SWRResponse } from "swr";
+import { language, t } from "../lib/i18n";
 import { isTooLarge, parseExactly } from "../lib/json";
 
 const SESSION = "ram.session";
-const UNREACHABLE =
-  "The management service does not answer. Check that Ram runs and that your tunnel is open.";
+const UNREACHABLE = t(
+  "The management service does not answer. Check that Ram runs and that your tunnel is open.",
+);
 
 export type Loading<T> = SWRResponse<T, ApiError>;
 
@@ -28,14 +30,20 @@ const asBytes = (text: string) => String.fromCharCode(...new TextEncoder().encod
 const credential = () => sessionStorage.getItem(SESSION) ?? localStorage.getItem(SESSION);
 
 async function request(path: string, token = credential(), method = "GET"): Promise<Response> {
-  const headers: HeadersInit = token ? { authorization: `Bearer ${asBytes(token)}` } : {};
+  const headers = {
+    "accept-language": language,
+    ...(token && { authorization: `Bearer ${asBytes(token)}` }),
+  };
   const response = await fetch(path, { method, headers }).catch(() => {
     throw new ApiError(0, UNREACHABLE);
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({ detail: "Ram's log has the reason." }));
+  const { detail } = await response.json().catch(() => ({ detail: t("Ram's log has the reason.") }));
   const problem = Array.isArray(detail)
-    ? `Correct ${detail[0].loc.at(-1)} in the address: ${detail[0].msg}.`
+    ? t("Correct {name} in the address: it cannot be “{value}”.", {
+        name: detail[0].loc.at(-1),
+        value: `${detail[0].input}`,
+      })
     : detail;
   throw new ApiError(response.status, problem);
 }

@@ -1,4 +1,5 @@
 import { createContext, type ReactNode, use, useMemo } from "react";
+import { t } from "../lib/i18n";
 import { useApi } from "./client";
 import type { Directory } from "./types";
 
@@ -6,15 +7,16 @@ const UNKNOWN: Directory = { team: "", url: "", names: {}, people: [], channels:
 
 function lookUps(directory: Directory) {
   const names = new Map(Object.entries(directory.names));
+  const name = (id: string) => names.get(id) ?? id;
   return {
     ...directory,
-    name: (id: string) => names.get(id) ?? id,
-    person: (id: string) => names.get(id) ?? (id || "Automation"),
-    channel: (id: string) => (id.startsWith("D") ? "Direct message" : `#${names.get(id) ?? id}`),
+    name,
+    person: (id: string) => names.get(id) ?? (id || t("Automation")),
+    channel: (id: string) => (id.startsWith("D") ? t("Direct message") : `#${name(id)}`),
     /** For a list of channels, where DMs must differ from each other. */
-    place: (id: string) => `${id.startsWith("D") ? "DM " : "#"}${names.get(id) ?? id}`,
+    place: (id: string) => (id.startsWith("D") ? t("DM {name}", { name: name(id) }) : `#${name(id)}`),
     /** Slack writes a mention as <@U123>. */
-    withNames: (text: string) => text.replace(/<@(\w+)(?:\|[^>]*)?>/g, (_, id) => `@${names.get(id) ?? id}`),
+    withNames: (text: string) => text.replace(/<@(\w+)(?:\|[^>]*)?>/g, (_, id) => `@${name(id)}`),
     slackLink: (channel: string, ts: string | null) =>
       ts && /^https?:/.test(directory.url)
         ? `${directory.url.replace(/\/$/, "")}/archives/${channel}/p${ts.replace(".", "")}`

@@ -1,10 +1,5 @@
 // Written by `npm run types`, from the API's own schema.
 
-export interface Call {
-  name: string;
-  arguments: string;
-}
-
 export interface Composition {
   step_id: number;
   parts: Part[];
@@ -65,6 +60,17 @@ export interface Directory {
   tools: string[];
 }
 
+export interface Evaluation {
+  id: number;
+  model: string;
+  judge: string;
+  created_at: number;
+  spent_tokens: number;
+  spent_cost: number | null;
+  statuses: Record<string, number>;
+  verdicts: Record<string, number>;
+}
+
 export interface Event {
   id: number;
   conversation_id: number | null;
@@ -90,6 +96,15 @@ export interface Explanation {
   open_ask: string;
   open_job: string;
   verdict: string;
+}
+
+export interface Figures {
+  steps: number;
+  tool_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  seconds: number;
 }
 
 export interface Health {
@@ -122,7 +137,7 @@ export interface ModelCall {
   cached_tokens: number;
   reasoning_tokens: number;
   reply: string;
-  calls: Call[] | null;
+  calls: StepsCall[] | null;
   reasoning: string;
 }
 
@@ -136,16 +151,42 @@ export interface Node {
   active_runs: number;
 }
 
+export interface Outcome {
+  steps: number;
+  tool_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  seconds: number;
+  model: string;
+  answer: string;
+  error: string;
+  calls: EvaluationsCall[];
+}
+
 export interface Overview {
   total: Interval;
   step: number;
   series: Interval[];
-  models: Share[];
-  tools: Share[];
-  people: Share[];
-  channels: Share[];
+  models: OverviewShare[];
+  tools: OverviewShare[];
+  people: OverviewShare[];
+  channels: OverviewShare[];
   liked: number;
   disliked: number;
+}
+
+export interface Pair {
+  run_id: number;
+  channel: string;
+  question: string;
+  status: "pending" | "answered" | "failed" | "diverged" | "removed";
+  reason: string;
+  original: Outcome;
+  replay: Outcome | null;
+  verdict: "" | "better" | "same" | "worse" | "unclear";
+  verdict_reason: string;
+  feedback: Vote[];
 }
 
 export interface Part {
@@ -170,6 +211,11 @@ export interface Prompt {
   tools: string[];
   messages: Said[];
   parts: Part[];
+}
+
+export interface RatedRun {
+  vote: Vote;
+  run: RunSummary;
 }
 
 export interface Run {
@@ -225,19 +271,8 @@ export interface RunSummary {
 export interface Said {
   role: string;
   text: string;
-  calls: Call[];
+  calls: StepsCall[];
   images: number;
-}
-
-export interface Share {
-  count: number;
-  failed: number;
-  mean_seconds: number | null;
-  input_tokens: number;
-  cached_tokens: number;
-  output_tokens: number;
-  cost: number | null;
-  name: string;
 }
 
 export interface Status {
@@ -286,6 +321,15 @@ export interface Topic {
   when_empty: string;
 }
 
+export interface Totals {
+  evaluation: Evaluation;
+  original: Figures;
+  replay: Figures;
+  answered: EvaluationsShare;
+  at_least_as_good: EvaluationsShare;
+  wins: EvaluationsShare;
+}
+
 export interface Trace {
   run: Run;
   conversation: Conversation;
@@ -306,6 +350,7 @@ export interface TraceStep {
   name: string;
   label: string;
   status: string;
+  awaits: "" | "question" | "asker" | "consent" | "admin";
   started_at: number;
   finished_at: number | null;
   seconds: number;
@@ -317,8 +362,12 @@ export interface TraceStep {
 }
 
 export interface Vote {
+  run_id: number;
   user_id: string;
   score: number;
+  comment: string;
+  correction: string;
+  created_at: number;
 }
 
 export interface Wait {
@@ -329,4 +378,33 @@ export interface Wait {
   options: string[];
   answer: string;
   answered_by: string;
+}
+
+export interface EvaluationsCall {
+  name: string;
+  label: string;
+  replayed: "" | "recorded" | "sandbox" | "not made";
+}
+
+export interface EvaluationsShare {
+  count: number;
+  total: number;
+  low: number;
+  high: number;
+}
+
+export interface OverviewShare {
+  count: number;
+  failed: number;
+  mean_seconds: number | null;
+  input_tokens: number;
+  cached_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+  name: string;
+}
+
+export interface StepsCall {
+  name: string;
+  arguments: string;
 }

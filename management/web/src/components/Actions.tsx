@@ -2,6 +2,7 @@ import { useState } from "react";
 import { download } from "../api/client";
 import { useDirectory } from "../api/directory";
 import type { Conversation } from "../api/types";
+import { t } from "../lib/i18n";
 import { Icon } from "./Icon";
 import { Alert } from "./States";
 import { OutsideLink } from "./Text";
@@ -26,12 +27,16 @@ export function Export({ kind, id }: { kind: "run" | "conversation"; id: number 
     );
   return (
     <>
-      <fieldset className="segments export" aria-label="Download as Markdown">
-        <button type="button" title="Download every step as Markdown" onClick={() => save("trace")}>
-          <Icon name="download" /> Full trace
+      <fieldset className="segments export" aria-label={t("Download as Markdown")}>
+        <button type="button" title={t("Download every step as Markdown")} onClick={() => save("trace")}>
+          <Icon name="download" /> {t("Full trace")}
         </button>
-        <button type="button" title="Download what was said as Markdown" onClick={() => save("messages")}>
-          Messages
+        <button
+          type="button"
+          title={t("Download what was said as Markdown")}
+          onClick={() => save("messages")}
+        >
+          {t("Messages")}
         </button>
       </fieldset>
       {problem && <Alert>{problem}</Alert>}

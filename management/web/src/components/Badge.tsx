@@ -1,13 +1,18 @@
 import { useApi } from "../api/client";
 import type { RunSummary, Status } from "../api/types";
-import { heading } from "../lib/format";
+import { term } from "../lib/terms";
 import { Icon, type IconName } from "./Icon";
 
 const LOOKS: [tone: string, icon: IconName, statuses: string[]][] = [
-  ["good", "ok", ["answered", "ok", "delivered", "enabled", "active", "connected"]],
+  ["good", "ok", ["answered", "ok", "delivered", "enabled", "active", "connected", "done"]],
   ["bad", "error", ["failed", "error", "broken", "down"]],
+  ["good", "up", ["liked", "better"]],
+  ["bad", "down", ["disliked", "worse"]],
+  ["muted", "same", ["same"]],
+  ["muted", "why", ["unclear"]],
+  ["warn", "fork", ["diverged"]],
   ["busy", "running", ["running", "pending"]],
-  ["warn", "wait", ["waiting", "open", "paused"]],
+  ["warn", "wait", ["waiting", "open", "paused", "unfinished"]],
 ];
 
 export function Badge({ status }: { status: string }) {
@@ -16,7 +21,7 @@ export function Badge({ status }: { status: string }) {
   return (
     <span className={`badge ${tone}`}>
       <Icon name={icon} />
-      {heading(status)}
+      {term(status)}
     </span>
   );
 }

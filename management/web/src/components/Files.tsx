@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import { objectUrl } from "../api/client";
 import type { Picture } from "../api/types";
+import { t } from "../lib/i18n";
 
 /** The names of a message's files, and those images that the model was shown. */
 export function Files({ names, images = [] }: { names: string[]; images?: Picture[] }) {
@@ -13,7 +14,7 @@ export function Files({ names, images = [] }: { names: string[]; images?: Pictur
         ))}
       </div>
       {images.map(({ sha }, index) => (
-        <StoredImage key={index} sha={sha} alt="Attached to the message" />
+        <StoredImage key={index} sha={sha} alt={t("Attached to the message")} />
       ))}
     </div>
   );

@@ -12,6 +12,11 @@ const PATHS = {
   running: "M8 2a6 6 0 1 1-6 6",
   download: "M8 2.5v8M4.5 7L8 10.5 11.5 7M3 13.5h10",
   outside: "M6.5 3.5h-3v9h9v-3M9 2.5h4.5V7m0-4.5l-6 6",
+  up: "M5 7l2.5-4.5c1.2 0 1.8 1 1.5 2L8.5 6.5H13.5l-1.5 7H5zM5 7H2.5v6.5H5",
+  down: "M5 9l2.5 4.5c1.2 0 1.8-1 1.5-2L8.5 9.5H13.5l-1.5-7H5zM5 9H2.5V2.5H5",
+  same: "M3.5 6h9m-9 4h9",
+  fork: "M2 8h4l4-4h4M6 8l4 4h4",
+  evaluation: "M2.5 3h4v10h-4zm7 0h4v10h-4z",
   theme: "M8 2a6 6 0 1 0 6 7 4.5 4.5 0 0 1-6-7",
 };
 

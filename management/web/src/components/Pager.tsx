@@ -1,3 +1,4 @@
+import { t } from "../lib/i18n";
 export const PAGE_SIZE = 50;
 
 interface Props {
@@ -11,11 +12,11 @@ export function Pager({ offset, more, onChange }: Props) {
   return (
     <div className="pager">
       <button type="button" disabled={!offset} onClick={() => onChange(Math.max(0, offset - PAGE_SIZE))}>
-        Newer
+        {t("Newer")}
       </button>
-      <span className="muted">Page {Math.floor(offset / PAGE_SIZE) + 1}</span>
+      <span className="muted">{t("Page {n}", { n: Math.floor(offset / PAGE_SIZE) + 1 })}</span>
       <button type="button" disabled={!more} onClick={() => onChange(offset + PAGE_SIZE)}>
-        Older
+        {t("Older")}
       </button>
     </div>
   );

@@ -1,13 +1,14 @@
 import { useRef } from "react";
 import { useKeys } from "../lib/hooks";
+import { t } from "../lib/i18n";
 
 const KEYS: [keys: string[], action: string][] = [
-  [["/"], "Search"],
-  [["j", "k"], "Next and previous row, or run"],
-  [["Enter"], "Open the row"],
-  [["↓", "↑"], "Next and previous step of a run"],
-  [["Esc"], "Back to the list"],
-  [["?"], "This help"],
+  [["/"], t("Search")],
+  [["j", "k"], t("Next and previous row, or run")],
+  [["Enter"], t("Open the row")],
+  [["↓", "↑"], t("Next and previous step of a run")],
+  [["Esc"], t("Back to the list")],
+  [["?"], t("This help")],
 ];
 
 export function Shortcuts() {
@@ -15,7 +16,7 @@ export function Shortcuts() {
   useKeys({ "?": () => panel.current?.togglePopover() });
   return (
     <div ref={panel} id="shortcuts" className="card shortcuts" popover="auto">
-      <h2>Keyboard shortcuts</h2>
+      <h2>{t("Keyboard shortcuts")}</h2>
       {KEYS.map(([keys, action]) => (
         <p key={action}>
           <span>{action}</span>

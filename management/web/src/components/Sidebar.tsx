@@ -4,6 +4,7 @@ import { type Loading, useApi } from "../api/client";
 import { useDirectory } from "../api/directory";
 import type { Status, Topic } from "../api/types";
 import { useStored } from "../lib/hooks";
+import { language, switchLanguage, t } from "../lib/i18n";
 import logo from "../logo.svg";
 import { Icon } from "./Icon";
 
@@ -15,18 +16,24 @@ export function Sidebar({ status }: { status: Loading<Status> }) {
         <img src={logo} alt="" /> Ram <span className="muted">{useDirectory().team}</span>
       </Link>
       <Item href="/">
-        <Icon name="overview" /> Overview
+        <Icon name="overview" /> {t("Overview")}
       </Item>
       <Item href="/conversations">
-        <Icon name="conversation" /> Conversations
+        <Icon name="conversation" /> {t("Conversations")}
       </Item>
       <Item href="/runs">
-        <Icon name="run" /> Runs
+        <Icon name="run" /> {t("Runs")}
+      </Item>
+      <Item href="/feedback">
+        <Icon name="up" /> {t("Feedback")}
+      </Item>
+      <Item href="/evaluations">
+        <Icon name="evaluation" /> {t("Evaluations")}
       </Item>
       <Item href="/why">
-        <Icon name="why" /> Why no answer?
+        <Icon name="why" /> {t("Why no answer?")}
       </Item>
-      <h2>Set-up</h2>
+      <h2>{t("Set-up")}</h2>
       {topics.map((topic) => (
         <Item key={topic.id} href={`/setup/${topic.id}`}>
           {topic.title}
@@ -34,8 +41,11 @@ export function Sidebar({ status }: { status: Loading<Status> }) {
       ))}
       <footer>
         <Health status={status} />
+        <button type="button" title={t("Switch language")} onClick={switchLanguage}>
+          {language === "zh" ? "English" : "中文"}
+        </button>
         <ThemeSwitch />
-        <button type="button" title="Keyboard shortcuts" popoverTarget="shortcuts">
+        <button type="button" title={t("Keyboard shortcuts")} popoverTarget="shortcuts">
           ?
         </button>
       </footer>
@@ -55,14 +65,14 @@ function Item({ href, children }: { href: string; children: ReactNode }) {
 
 function Health({ status: { data, error } }: { status: Loading<Status> }) {
   if (error)
-    return <span className="health bad">{error.status === 503 ? "No database" : "Unreachable"}</span>;
-  if (!data) return <span className="health muted">Checking</span>;
-  if (!data.problem) return <span className="health good">Connected</span>;
+    return <span className="health bad">{error.status === 503 ? t("No database") : t("Unreachable")}</span>;
+  if (!data) return <span className="health muted">{t("Checking")}</span>;
+  if (!data.problem) return <span className="health good">{t("Connected")}</span>;
   const label = !data.nodes.length
-    ? "Not running"
+    ? t("Not running")
     : data.nodes.some((node) => node.slack)
-      ? "In trouble"
-      : "No Slack";
+      ? t("In trouble")
+      : t("No Slack");
   return (
     <span className={data.ok ? "health warn" : "health bad"} title={data.problem}>
       {label}
@@ -78,7 +88,11 @@ function ThemeSwitch() {
   // Leaving the system's scheme is remembered; coming back follows the system again.
   const other = () => (matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark");
   return (
-    <button type="button" title="Light or dark" onClick={() => setTheme(theme === other() ? "" : other())}>
+    <button
+      type="button"
+      title={t("Light or dark")}
+      onClick={() => setTheme(theme === other() ? "" : other())}
+    >
       <Icon name="theme" />
     </button>
   );

@@ -1,5 +1,6 @@
 import { Component, type ReactNode } from "react";
 import type { Loading } from "../api/client";
+import { t } from "../lib/i18n";
 import { Icon } from "./Icon";
 import { Sentence } from "./Text";
 
@@ -29,13 +30,13 @@ export function Loaded<T>({ from, children }: { from: Loading<T>; children: (dat
         <Alert>
           {from.error.message}{" "}
           <button type="button" className="link" onClick={() => from.mutate()}>
-            Try again
+            {t("Try again")}
           </button>
         </Alert>
       )}
       {from.data !== undefined && children(from.data)}
       {from.data === undefined && !from.error && (
-        <div className="skeleton" role="status" aria-label="Loading" />
+        <div className="skeleton" role="status" aria-label={t("Loading")} />
       )}
     </>
   );
@@ -50,7 +51,9 @@ export class ErrorBoundary extends Component<{ children: ReactNode }, { error?: 
     const { error } = this.state;
     if (!error) return this.props.children;
     return (
-      <Empty title="This page cannot be shown">Check its address. The browser said: {error.message}</Empty>
+      <Empty title={t("This page cannot be shown")}>
+        {t("Check its address. The browser said: {error}", { error: error.message })}
+      </Empty>
     );
   }
 }

@@ -2,7 +2,7 @@ import { memo, type ReactNode, useState } from "react";
 import ReactMarkdown, { type Components, type Options } from "react-markdown";
 import remarkCjkFriendly from "remark-cjk-friendly";
 import remarkGfm from "remark-gfm";
-import { count } from "../lib/format";
+import { t } from "../lib/i18n";
 
 const SHOWN_AT_FIRST = 20_000; // characters; laying out a megabyte would freeze the page
 
@@ -28,7 +28,7 @@ const PLUGINS: Options["remarkPlugins"] = [remarkCjkFriendly, [remarkGfm, { sing
 const COMPONENTS: Components = {
   a: ({ href, children }) => <OutsideLink href={href}>{children}</OutsideLink>,
   // Loading an image would tell its host about the reader, and whatever its address holds.
-  img: ({ src, alt }) => <OutsideLink href={src}>[image: {alt || src}]</OutsideLink>,
+  img: ({ src, alt }) => <OutsideLink href={src}>{t("[image: {name}]", { name: alt || src })}</OutsideLink>,
 };
 
 function Clipped({ text, children }: { text: string; children: (shown: string) => ReactNode }) {
@@ -38,7 +38,7 @@ function Clipped({ text, children }: { text: string; children: (shown: string) =
     <>
       {children(text.slice(0, SHOWN_AT_FIRST))}
       <button type="button" className="link" onClick={() => setWhole(true)}>
-        Show all {count(text.length)} characters
+        {t("Show all {n, number} characters", { n: text.length })}
       </button>
     </>
   );
@@ -70,7 +70,7 @@ export function Verbatim({ text }: { text: string }) {
       {/* Browsers give the clipboard only to localhost and HTTPS. */}
       {isSecureContext && (
         <button type="button" className="copy" onClick={copy} onBlur={() => setCopied(false)}>
-          {copied ? "Copied" : "Copy"}
+          {copied ? t("Copied") : t("Copy")}
         </button>
       )}
       <Clipped text={text}>{(shown) => <pre>{shown}</pre>}</Clipped>

@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { cost, duration, heading, percent } from "./format";
+import { expect, test, vi } from "vitest";
+import { cost, duration, percent } from "./format";
 
 test.each([
   [0.0421, "42 ms"],
@@ -23,6 +23,13 @@ test("a share of nothing is not a number", () => {
   expect([percent(1, 3), percent(0, 0)]).toEqual(["33.3%", "–"]);
 });
 
-test("a key becomes a heading", () => {
-  expect(["max_output_tokens", "model_id"].map(heading)).toEqual(["Max output tokens", "Model ID"]);
+test("in Chinese, numbers, durations, dates and lists are written the Chinese way", async () => {
+  vi.stubGlobal("document", { documentElement: { lang: "zh" } });
+  vi.stubGlobal("localStorage", { getItem: () => null });
+  vi.resetModules();
+  const zh = await import("./format");
+  vi.unstubAllGlobals();
+  expect([125, 120, 259_200].map(zh.duration)).toEqual(["2 分 5 秒", "2 分钟", "3 天"]);
+  expect([zh.compact(123_456), zh.cost(1.5), zh.list(["a", "b"])]).toEqual(["12.3万", "$1.50", "a、b"]);
+  expect(zh.moment(new Date(2027, 0, 4, 9, 5).getTime() / 1000)).toBe("1月4日 09:05");
 });

@@ -11,6 +11,7 @@ function step(
 ): TraceStep {
   const usage = {
     seconds: 0,
+    awaits: "" as const,
     first_token_at: null,
     input_tokens: 0,
     cached_tokens: 0,

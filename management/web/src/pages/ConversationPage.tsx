@@ -9,8 +9,9 @@ import { Heard, Posted, RunLink } from "../components/Messages";
 import { Pager } from "../components/Pager";
 import { Loaded } from "../components/States";
 import { Markdown } from "../components/Text";
-import { compact, cost, moment, plural } from "../lib/format";
+import { compact, cost, moment } from "../lib/format";
 import { useKeys, useQuery } from "../lib/hooks";
+import { t } from "../lib/i18n";
 import { trail } from "../lib/trail";
 
 export function ConversationPage({ id }: { id: string }) {
@@ -27,7 +28,7 @@ export function ConversationPage({ id }: { id: string }) {
             <Title thread={found} />
             {found.summary && (
               <details className="card fold">
-                <summary>The model now reads the early turns as a summary</summary>
+                <summary>{t("The model now reads the early turns as a summary")}</summary>
                 <Markdown text={found.summary} />
               </details>
             )}
@@ -49,13 +50,13 @@ function Title({ thread: { conversation } }: { thread: Thread }) {
   const about = [
     channel(conversation.channel),
     moment(conversation.created_at),
-    plural(conversation.runs, "run"),
-    `${compact(conversation.tokens)} tokens`,
+    t("{n, plural, one {# run} other {# runs}}", { n: conversation.runs }),
+    t("{n} tokens", { n: compact(conversation.tokens) }),
     conversation.cost !== null && cost(conversation.cost),
   ];
   return (
     <Header
-      title={withNames(conversation.title) || `Conversation ${conversation.id}`}
+      title={withNames(conversation.title) || t("Conversation {id}", { id: conversation.id })}
       about={about.filter(Boolean).join(" · ")}
     >
       <SlackLink to={conversation} />

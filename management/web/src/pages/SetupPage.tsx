@@ -9,12 +9,26 @@ import { SearchBox } from "../components/SearchBox";
 import { Alert, Empty, Loaded } from "../components/States";
 import { Name, Table } from "../components/Table";
 import { OutsideLink, Sentence } from "../components/Text";
-import { count, heading, NONE } from "../lib/format";
+import { count, NONE } from "../lib/format";
 import { IN_PLACE, useQuery } from "../lib/hooks";
+import { t } from "../lib/i18n";
+import { columnTitle, term } from "../lib/terms";
 
 const SEARCH_FROM_ROWS = 10;
 const LONG_TEXT = 40;
 const IDENTIFIERS = ["id", "number", "pull"];
+/** These columns hold a word of Ram's own, or else a list of names. */
+const WORDS = [
+  "access",
+  "channels",
+  "cli",
+  "last_delivery",
+  "last_run",
+  "origin",
+  "skills",
+  "stage",
+  "tools",
+];
 
 export function SetupPage({ id }: { id: string }) {
   const table = useApi<SetupTable>(`/api/setup/${id}`);
@@ -40,12 +54,17 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
   const errors = new Set(
     shown
       .filter((row) => row.error)
-      .map((row) => `${row.name || row.file || `Number ${row.id}`}: ${row.error}`),
+      .map((row) =>
+        t("{name}: {text}", {
+          name: `${row.name || row.file || t("Number {id}", { id: `${row.id}` })}`,
+          text: `${row.error}`,
+        }),
+      ),
   );
   const columns = [...new Set(rows.flatMap(Object.keys))]
     .filter((key) => key !== "error" && rows.some((row) => !isEmpty(row[key])))
     .map((key) => ({
-      title: heading(key.replace(/^user_id$/, "person")),
+      title: columnTitle(key),
       cell: (row: Record<string, unknown>) => <Cell column={key} value={row[key]} />,
     }));
   return (
@@ -56,16 +75,16 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
       ))}
       {(rows.length >= SEARCH_FROM_ROWS || wanted) && (
         <div className="filters">
-          <SearchBox label="Filter" value={wanted} onChange={(q) => change({ q }, IN_PLACE)} />
+          <SearchBox label={t("Filter")} value={wanted} onChange={(q) => change({ q }, IN_PLACE)} />
         </div>
       )}
       <section className="card">
         {shown.length > 0 && (
           <Table className="setup" columns={columns} rows={shown} keyOf={(_, index) => index} />
         )}
-        {rows.length > 0 && !shown.length && <Empty title="Nothing matches" />}
+        {rows.length > 0 && !shown.length && <Empty title={t("Nothing matches")} />}
         {!rows.length && (
-          <Empty title="None yet">
+          <Empty title={t("None yet")}>
             <Sentence text={when_empty} />
           </Empty>
         )}
@@ -78,7 +97,7 @@ function Content({ title, about, when_empty, rows }: SetupTable) {
 function Cell({ column, value }: { column: string; value: unknown }) {
   const { name, place } = useDirectory();
   if (isEmpty(value)) return <span className="muted">{NONE}</span>;
-  if (typeof value === "boolean") return value ? "Yes" : <span className="muted">No</span>;
+  if (typeof value === "boolean") return value ? t("Yes") : <span className="muted">{t("No")}</span>;
   if (typeof value === "number") {
     if (column === "conversation_id") return <Link href={`/conversations/${value}`}>{value}</Link>;
     if (column.endsWith("run_id")) return <Link href={`/runs/${value}`}>{value}</Link>;
@@ -87,8 +106,12 @@ function Cell({ column, value }: { column: string; value: unknown }) {
   }
   if (typeof value === "object") {
     const items = Array.isArray(value)
-      ? value.map((item) => name(String(item)))
-      : Object.entries(value as object).flatMap(([key, item]) => (isEmpty(item) ? [] : `${key}: ${item}`));
+      ? value.map((item) => (column === "used_as" ? term(item) : name(String(item))))
+      : Object.entries(value as object).flatMap(([key, item]) =>
+          isEmpty(item)
+            ? []
+            : t("{name}: {text}", { name: column === "price" ? term(key) : key, text: `${item}` }),
+        );
     return (
       <div className="tags">
         {items.map((item) => (
@@ -98,9 +121,10 @@ function Cell({ column, value }: { column: string; value: unknown }) {
     );
   }
   if (column === "channel") return <Name>{place(String(value))}</Name>;
+  if (WORDS.includes(column)) return term(String(value));
   if (column === "status") return <Badge status={String(value)} />;
   if (column === "url" && /^https?:/.test(String(value)))
-    return <OutsideLink href={String(value)}>Open</OutsideLink>;
+    return <OutsideLink href={String(value)}>{t("Open")}</OutsideLink>;
   const text = name(String(value));
   return text.length > LONG_TEXT ? <div className="long">{text}</div> : text;
 }

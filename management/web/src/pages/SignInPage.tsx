@@ -1,6 +1,8 @@
 import { useActionState } from "react";
 import { type ApiError, signIn } from "../api/client";
 import { Alert } from "../components/States";
+import { Sentence } from "../components/Text";
+import { t } from "../lib/i18n";
 import logo from "../logo.svg";
 
 async function submit(_previous: string, form: FormData): Promise<string> {
@@ -10,7 +12,7 @@ async function submit(_previous: string, form: FormData): Promise<string> {
     return "";
   } catch (error) {
     const { status, message } = error as ApiError;
-    return status === 401 ? "That is not the token. Copy it again from Ram's settings." : message;
+    return status === 401 ? t("That is not the token. Copy it again from Ram's settings.") : message;
   }
 }
 
@@ -19,17 +21,26 @@ export function SignInPage({ linkProblem }: { linkProblem: string }) {
   return (
     <form className="card token" action={action}>
       <img src={logo} alt="" />
-      <h1>Sign in</h1>
+      <h1>{t("Sign in")}</h1>
       {linkProblem && <Alert>{linkProblem}</Alert>}
       <p>
-        Type <code>/ram dashboard</code> in Slack, or run <code>ram dashboard --link</code> on the server.
-        Then open the link.
+        <Sentence
+          text={t(
+            "Type `/ram dashboard` in Slack, or run `ram dashboard --link` on the server. Then open the link.",
+          )}
+        />
       </p>
-      <p className="muted">Or enter the management token, which signs this tab in.</p>
-      <input name="token" type="password" aria-label="Token" required ref={(input) => input?.focus()} />
+      <p className="muted">{t("Or enter the management token, which signs this tab in.")}</p>
+      <input
+        name="token"
+        type="password"
+        aria-label={t("Token|secret")}
+        required
+        ref={(input) => input?.focus()}
+      />
       {problem && <Alert>{problem}</Alert>}
       <button type="submit" className="primary">
-        Open the dashboard
+        {t("Open the dashboard")}
       </button>
     </form>
   );

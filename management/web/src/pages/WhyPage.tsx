@@ -10,8 +10,9 @@ import { SearchBox } from "../components/SearchBox";
 import { Empty, Loaded } from "../components/States";
 import { type Column, Name, Table } from "../components/Table";
 import { Sentence } from "../components/Text";
-import { heading } from "../lib/format";
 import { IN_PLACE, useQuery } from "../lib/hooks";
+import { t } from "../lib/i18n";
+import { term } from "../lib/terms";
 
 export function WhyPage() {
   const [query, change] = useQuery();
@@ -21,11 +22,11 @@ export function WhyPage() {
     refreshInterval: 5000,
   });
   const refused: Column<Event>[] = [
-    { title: "When", cell: (event) => <Time at={event.received_at} /> },
-    { title: "Person", cell: (event) => <Name>{person(event.user_id)}</Name> },
-    { title: "Channel", cell: (event) => <Name>{channel(event.channel)}</Name> },
+    { title: t("When"), cell: (event) => <Time at={event.received_at} /> },
+    { title: t("Person"), cell: (event) => <Name>{person(event.user_id)}</Name> },
+    { title: t("Channel"), cell: (event) => <Name>{channel(event.channel)}</Name> },
     {
-      title: "Reason",
+      title: t("Reason"),
       look: "wide",
       cell: (event) => (
         <div className="plain">
@@ -36,32 +37,37 @@ export function WhyPage() {
   ];
   return (
     <div className="page">
-      <Header title="Why didn't it answer?" about="In Slack, open the message's menu and choose Copy link." />
+      <Header
+        title={t("Why didn't it answer?")}
+        about={t("In Slack, open the message's menu and choose Copy link.")}
+      />
       <div className="filters">
         <SearchBox
-          label="Paste a link to a Slack message"
+          label={t("Paste a link to a Slack message")}
           value={link}
           onChange={(text) => change({ link: text }, IN_PLACE)}
         />
       </div>
       {link && <Loaded from={explanation}>{(found) => <Verdict {...found} />}</Loaded>}
-      <Problems title="Refused messages" list="refusals" columns={refused} />
-      <Problems title="Failed deliveries" list="failed-deliveries" columns={UNDELIVERED} />
+      <Problems title={t("Refused messages")} list="refusals" columns={refused} />
+      <Problems title={t("Failed deliveries")} list="failed-deliveries" columns={UNDELIVERED} />
     </div>
   );
 }
 
 const UNDELIVERED: Column<Delivery>[] = [
-  { title: "When", cell: (post) => <Time at={post.created_at} /> },
-  { title: "Kind", cell: (post) => heading(post.kind) },
+  { title: t("When"), cell: (post) => <Time at={post.created_at} /> },
+  { title: t("Kind"), cell: (post) => term(post.kind) },
   {
-    title: "Conversation",
+    title: t("Conversation"),
     cell: (post) => (
-      <Link href={`/conversations/${post.conversation_id}`}>Conversation {post.conversation_id}</Link>
+      <Link href={`/conversations/${post.conversation_id}`}>
+        {t("Conversation {id}", { id: post.conversation_id })}
+      </Link>
     ),
   },
   {
-    title: "Error",
+    title: t("Error"),
     look: "wide",
     cell: (post) => (
       <>
@@ -74,19 +80,19 @@ const UNDELIVERED: Column<Delivery>[] = [
 
 function Verdict({ verdict, event, run, deliveries }: Explanation) {
   const stages = event && {
-    Event: <Heard event={event} />,
-    Decision: (
+    [t("Event")]: <Heard event={event} />,
+    [t("Decision")]: (
       <>
-        {heading(event.decision)}{" "}
+        {term(event.decision)}{" "}
         {event.conversation_id && (
           <Link href={`/conversations/${event.conversation_id}`}>
-            in conversation {event.conversation_id}
+            {t("in conversation {id}", { id: event.conversation_id })}
           </Link>
         )}
       </>
     ),
-    [event.decision === "pending" ? "Ahead of it" : "Run"]: run && <RunLink run={run} />,
-    Delivery: deliveries.length > 0 && deliveries.map((post) => <Posted key={post.id} post={post} />),
+    [event.decision === "pending" ? t("Ahead of it") : t("Run")]: run && <RunLink run={run} />,
+    [t("Delivery")]: deliveries.length > 0 && deliveries.map((post) => <Posted key={post.id} post={post} />),
   };
   return (
     <section className="card verdict">
@@ -119,7 +125,7 @@ function Problems<T extends { id: number }>({
             {items.length ? (
               <Table columns={columns} rows={items} keyOf={(item) => item.id} />
             ) : (
-              <Empty title="None" />
+              <Empty title={t("None")} />
             )}
             <Pager
               offset={offset}

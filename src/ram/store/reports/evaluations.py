@@ -95,7 +95,7 @@ class Evaluation(Record):
     verdicts: Mapping[Verdict, int] = Field(default_factory=dict)
 
 
-class Comparison(BaseModel):
+class Totals(BaseModel):
     evaluation: Evaluation
     # These two sum the same runs: those whose replay answered or failed.
     original: Figures
@@ -103,7 +103,15 @@ class Comparison(BaseModel):
     answered: Share  # among the replays that answered or failed
     at_least_as_good: Share  # "better" or "same", among the clear verdicts
     wins: Share  # "better", among "better" and "worse". An interval that holds 0.5 shows no difference.
+
+
+class Comparison(Totals):
     pairs: list[Pair]
+
+
+class PairFilters(Paging):
+    status: Status | None = None
+    verdict: Verdict = ""
 
 
 def find_evaluations(conn: Connection, paging: Paging) -> Page[Evaluation]:
@@ -136,7 +144,20 @@ def comparison(conn: Connection, evaluation_id: int) -> Comparison:
 
 def pairs(conn: Connection, evaluation_id: int, run_id: int | None = None) -> list[Pair]:
     """The evaluation's runs, oldest first, or only the one with `run_id`."""
-    wanted = [replay.c.evaluation_id == evaluation_id, *([replay.c.run_id == run_id] if run_id else [])]
+    only = [] if run_id is None else [replay.c.run_id == run_id]
+    return _pairs(conn, replay.c.evaluation_id == evaluation_id, *only)
+
+
+def find_pairs(conn: Connection, evaluation_id: int, filters: PairFilters) -> Page[Pair]:
+    """A page of the evaluation's runs, newest first."""
+    own = replay.c.evaluation_id == evaluation_id
+    query = select(replay.c.run_id).where(own).order_by(replay.c.run_id.desc())
+    query = query.filter_by(**filters.model_dump(include={"status", "verdict"}, exclude_defaults=True))
+    ids = conn.scalars(query.offset(filters.offset).limit(filters.limit + 1)).all()
+    return Page.of(_pairs(conn, own, replay.c.run_id.in_(ids))[::-1], filters.limit)
+
+
+def _pairs(conn: Connection, *wanted: ColumnElement[bool]) -> list[Pair]:
     ids = select(replay.c.run_id).where(*wanted)
     originals = outcomes(conn, ids)
     votes = defaultdict(list)

@@ -4,19 +4,22 @@ import time
 from typing import Literal
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, case, literal, null, select
+from sqlalchemy import Connection, Text, case, cast, literal, null, select
 
 from ram.store import waits
-from ram.store.reports import conversations
+from ram.store.reports import conversations, feedback
 from ram.store.reports.conversations import Conversation
+from ram.store.reports.feedback import Vote
 from ram.store.reports.health import live_nodes
 from ram.store.reports.messages import Delivery, Event, deliveries, events
 from ram.store.reports.reading import NotFound, Page, Record, preview
 from ram.store.reports.summaries import RunSummary
-from ram.store.tables import agent_run, ask, event, feedback, llm_call, outgoing, pause, tool_call
+from ram.store.tables import agent_run, ask, event, llm_call, outgoing, pause, tool_call
 
 StepKind = Literal["model", "tool", "wait", "pause"]
 WAITS = ("wait", "pause")
+# "consent" is the asker's, to send a request from a private place to the admins.
+Awaited = Literal["", "question", "asker", "consent", "admin"]
 
 
 class Context(BaseModel):
@@ -47,6 +50,7 @@ class TraceStep(Record):
     name: str
     label: str
     status: str
+    awaits: Awaited = ""  # This is set while a wait is open.
     started_at: float
     finished_at: float | None
     seconds: float = 0  # its own time so far, without the waits inside it
@@ -55,11 +59,6 @@ class TraceStep(Record):
     cached_tokens: int = 0  # a part of `input_tokens`
     output_tokens: int = 0
     cost: float | None = None
-
-
-class Vote(Record):
-    user_id: str
-    score: int
 
 
 class Trace(BaseModel):
@@ -89,7 +88,7 @@ def trace(conn: Connection, run_id: int) -> Trace:
         skills=_skills(conn, run_id),
         events=events(conn, event.c.run_id == run_id),
         deliveries=deliveries(conn, outgoing.c.run_id == run_id),
-        feedback=Vote.all(conn, Vote.select(feedback).where(feedback.c.run_id == run_id)),
+        feedback=feedback.of_run(conn, run_id),
         previous_id=conn.scalar(siblings.where(agent_run.c.id < run_id).order_by(agent_run.c.id.desc())),
         next_id=conn.scalar(siblings.where(agent_run.c.id > run_id).order_by(agent_run.c.id)),
         now=now,
@@ -100,6 +99,22 @@ def model_calls(conn: Connection, run_id: int, offset: int, limit: int) -> Page[
     """The ids of a run's model calls, oldest first."""
     query = select(llm_call.c.id).where(llm_call.c.run_id == run_id).order_by(llm_call.c.id)
     return Page[int].of(list(conn.scalars(query.offset(offset).limit(limit + 1))), limit)
+
+
+def awaited(conn: Connection, run_id: int) -> dict[int, Awaited]:
+    """What each open question or request of the run waits for, by its id."""
+    data = outgoing.c.data
+    cards = select(data["key"].as_string()).where(
+        outgoing.c.run_id == run_id, data["needs_consent"].as_boolean()
+    )
+    what = case(
+        (ask.c.kind == "question", "question"),
+        (ask.c.asker != "", "asker"),
+        (cast(ask.c.id, Text).in_(cards) & (ask.c.answer == ""), "consent"),
+        else_="admin",
+    )
+    query = select(ask.c.id, what).where(ask.c.run_id == run_id, ask.c.status == "open")
+    return dict(conn.execute(query).all())
 
 
 def _timed(steps: list[TraceStep], now: float) -> list[TraceStep]:
@@ -143,4 +158,7 @@ def _outline(conn: Connection, run_id: int) -> list[TraceStep]:
         for table, query in queries.items()
         for step in TraceStep.all(conn, query.where(table.c.run_id == run_id))
     ]
+    open_asks = awaited(conn, run_id)
+    for step in steps:
+        step.awaits = open_asks.get(step.id, "") if step.kind == "wait" else ""
     return sorted(steps, key=lambda step: (step.started_at, step.kind == "pause", step.id))

@@ -1,29 +1,35 @@
-import { useEffect, useLayoutEffect, useRef } from "react";
+import { type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import { Link, useLocation } from "wouter";
 import { type Page, useApi } from "../../api/client";
 import { useDirectory } from "../../api/directory";
 import type { RunSummary } from "../../api/types";
-import { Header } from "../../components/Header";
 import { Pager } from "../../components/Pager";
 import { Empty, Loaded } from "../../components/States";
 import { type Column, Table } from "../../components/Table";
+import { Sentence } from "../../components/Text";
+import { list } from "../../lib/format";
 import { useKeys, useQuery } from "../../lib/hooks";
+import { t } from "../../lib/i18n";
 import { withSeconds } from "../../lib/moments";
 import { trail } from "../../lib/trail";
-import { Filters } from "./Filters";
 
 interface Props<T> {
-  title: string;
   columns: Column<T>[];
   linkOf: (item: T) => string;
+  keyOf?: (item: T) => string;
+  /** The list's path in the API, if that is not the page's own. */
+  api?: string;
+  whenEmpty?: string;
+  /** The header and the filters. */
+  children: ReactNode;
 }
 
-/** A filtered list. Its address is also its address in the API. */
-export function ListPage<T>({ title, columns, linkOf }: Props<T>) {
+/** A filtered list. The query in its address goes to the API. */
+export function ListPage<T>({ columns, linkOf, keyOf = linkOf, api, whenEmpty, children }: Props<T>) {
   const [path] = useLocation();
   const [query, change] = useQuery();
   const href = query.size ? `${path}?${query}` : path;
-  const page = useApi<Page<T>>(`/api${path}?${withSeconds(query)}`, {
+  const page = useApi<Page<T>>(`${api ?? `/api${path}`}?${withSeconds(query)}`, {
     refreshInterval: 5000,
     keepPreviousData: true,
   });
@@ -38,25 +44,27 @@ export function ListPage<T>({ title, columns, linkOf }: Props<T>) {
     };
   }, [href]);
   useEffect(() => {
-    trail.links = page.data?.items.map(linkOf) ?? [];
+    trail.links = [...new Set(page.data?.items.map(linkOf))];
   }, [page.data, linkOf]);
   useKeys({ j: () => moveFocus(1), k: () => moveFocus(-1) });
 
   return (
     <div className="page" ref={scroller}>
-      <Header title={title} />
-      <Filters />
+      {children}
       <Loaded from={page}>
         {({ items, more }) => (
           <section className="card" aria-busy={page.isLoading}>
-            {items.length > 0 && <Table className="linked" columns={columns} rows={items} keyOf={linkOf} />}
+            {items.length > 0 && <Table className="linked" columns={columns} rows={items} keyOf={keyOf} />}
             {!items.length && query.size > 0 && (
-              <Empty title="Nothing matches">
-                Search finds whole words. <Link href={path}>Clear the filters</Link>
+              <Empty title={t("Nothing matches")}>
+                {query.has("q") && t("Search finds whole words.")}{" "}
+                <Link href={path}>{t("Clear the filters")}</Link>
               </Empty>
             )}
             {!items.length && !query.size && (
-              <Empty title="Nothing here yet">Mention Ram in Slack, and it shows up here.</Empty>
+              <Empty title={t("Nothing here yet")}>
+                <Sentence text={whenEmpty ?? t("Mention Ram in Slack, and it shows up here.")} />
+              </Empty>
             )}
             <Pager
               offset={Number(query.get("offset"))}
@@ -81,7 +89,7 @@ export function Subject({ href, title, run }: { href: string; title: string; run
   return (
     <>
       <Link href={href} className="row-link line">
-        {withNames(title) || run.files.join(", ") || "(no text)"}
+        {withNames(title) || list(run.files) || t("(no text)")}
       </Link>
       <div className={run.status === "failed" ? "line bad" : "line muted"}>
         {withNames(run.error || run.answer)}

@@ -1,8 +1,9 @@
 import { Link } from "wouter";
-import type { Share } from "../../api/types";
+import type { OverviewShare as Share } from "../../api/types";
 import { Empty } from "../../components/States";
 import { type Column, Table } from "../../components/Table";
 import { compact, cost, count, duration, NONE, percent, tokens } from "../../lib/format";
+import { t } from "../../lib/i18n";
 
 interface Props {
   title: string;
@@ -14,9 +15,9 @@ interface Props {
 }
 
 const USAGE: Column<Share>[] = [
-  { title: "Tokens", look: "number", cell: (share) => compact(tokens(share)) },
-  { title: "Cached", look: "number", cell: (share) => percent(share.cached_tokens, share.input_tokens) },
-  { title: "Cost", look: "number", cell: (share) => cost(share.cost) },
+  { title: t("Tokens"), look: "number", cell: (share) => compact(tokens(share)) },
+  { title: t("Cached"), look: "number", cell: (share) => percent(share.cached_tokens, share.input_tokens) },
+  { title: t("Cost"), look: "number", cell: (share) => cost(share.cost) },
 ];
 
 export function Breakdown({ title, counts, shares, filter, name = String }: Props) {
@@ -32,11 +33,11 @@ export function Breakdown({ title, counts, shares, filter, name = String }: Prop
     { title, look: "wide", cell: label },
     { title: counts, look: "number", cell: (share) => count(share.count) },
     {
-      title: "Failed",
+      title: t("Failed"),
       look: "number",
       cell: (share) => (share.failed ? <span className="bad">{count(share.failed)}</span> : NONE),
     },
-    { title: "Mean time", look: "number", cell: (share) => duration(share.mean_seconds) },
+    { title: t("Mean time"), look: "number", cell: (share) => duration(share.mean_seconds) },
     ...(shares.some(tokens) ? USAGE : []),
   ];
   return (
@@ -44,7 +45,7 @@ export function Breakdown({ title, counts, shares, filter, name = String }: Prop
       {shares.length ? (
         <Table columns={columns} rows={shares} keyOf={(share) => share.name} />
       ) : (
-        <Empty title={`No ${title.toLowerCase()} was used in this period`} />
+        <Empty title={t("{title}: none in this period", { title })} />
       )}
     </section>
   );

@@ -2,6 +2,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import type { Interval, Overview } from "../../api/types";
 import { clock, day, moment, NONE } from "../../lib/format";
+import { t } from "../../lib/i18n";
 import { asPercent, axisTop, paths } from "../../lib/scale";
 
 export interface Series {
@@ -53,7 +54,7 @@ export function Chart({ title, overview: { series: intervals, step, total }, ser
           <Link
             key={interval.start}
             href={`/runs?since=${interval.start}&until=${interval.end}`}
-            aria-label={`Runs from ${moment(interval.start)}`}
+            aria-label={t("Runs from {start}", { start: moment(interval.start) })}
             tabIndex={-1}
             onPointerEnter={() => setPointed(interval)}
             onPointerLeave={() => setPointed(undefined)}

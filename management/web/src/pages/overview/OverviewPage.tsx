@@ -5,32 +5,33 @@ import type { Overview, Status } from "../../api/types";
 import { Segments } from "../../components/Choice";
 import { Header } from "../../components/Header";
 import { Alert, Empty, Loaded } from "../../components/States";
-import { compact, cost, count, duration, percent, plural, tokens } from "../../lib/format";
+import { compact, cost, count, duration, percent, tokens } from "../../lib/format";
 import { useQuery } from "../../lib/hooks";
+import { t } from "../../lib/i18n";
 import { Breakdown } from "./Breakdown";
 import { Chart, type Series } from "./Chart";
 
 const PERIODS: [string, string][] = [
-  ["24h", "24 hours"],
-  ["7d", "7 days"],
-  ["30d", "30 days"],
-  ["90d", "90 days"],
+  ["24h", t("24 hours")],
+  ["7d", t("{days} days", { days: 7 })],
+  ["30d", t("{days} days", { days: 30 })],
+  ["90d", t("{days} days", { days: 90 })],
 ];
 const RUNS: Series[] = [
-  { name: "Not failed", color: "accent", value: (bar) => bar.count - bar.failed },
-  { name: "Failed", color: "bad", value: (bar) => bar.failed },
+  { name: t("Not failed"), color: "accent", value: (bar) => bar.count - bar.failed },
+  { name: t("Failed"), color: "bad", value: (bar) => bar.failed },
 ];
 const LATENCY: Series[] = [
-  { name: "Median", color: "accent", value: (bar) => bar.p50 },
+  { name: t("Median"), color: "accent", value: (bar) => bar.p50 },
   { name: "p95", color: "teal", value: (bar) => bar.p95 },
   { name: "p99", color: "warn", value: (bar) => bar.p99 },
 ];
 const TOKENS: Series[] = [
-  { name: "Cached input", color: "teal", value: (bar) => bar.cached_tokens },
-  { name: "Other input", color: "accent", value: (bar) => bar.input_tokens - bar.cached_tokens },
-  { name: "Output", color: "warn", value: (bar) => bar.output_tokens },
+  { name: t("Cached input"), color: "teal", value: (bar) => bar.cached_tokens },
+  { name: t("Other input"), color: "accent", value: (bar) => bar.input_tokens - bar.cached_tokens },
+  { name: t("Output"), color: "warn", value: (bar) => bar.output_tokens },
 ];
-const COST: Series[] = [{ name: "Known prices", color: "accent", value: (bar) => bar.cost }];
+const COST: Series[] = [{ name: t("Known prices"), color: "accent", value: (bar) => bar.cost }];
 
 export function OverviewPage() {
   const [query, change] = useQuery();
@@ -47,9 +48,9 @@ export function OverviewPage() {
   const { data: status } = useApi<Status>("/api/status");
   return (
     <div className="page">
-      <Header title="Overview" about={status && <Now status={status} />}>
+      <Header title={t("Overview")} about={status && <Now status={status} />}>
         <Segments
-          label="Period"
+          label={t("Period")}
           options={PERIODS}
           value={period}
           onChange={(next) => change({ period: next })}
@@ -67,17 +68,24 @@ function Now({ status }: { status: Status }) {
     <span className="dotted">
       {node && (
         <span>
-          Ram {node.version}, up {duration(node.seen_at - node.started_at)}
+          {t("Ram {version}, up {time}", {
+            version: node.version,
+            time: duration(node.seen_at - node.started_at),
+          })}
         </span>
       )}
-      {status.nodes.length > 1 && <span>{status.nodes.length} replicas</span>}
+      {status.nodes.length > 1 && <span>{t("{n} replicas", { n: status.nodes.length })}</span>}
       <Link href="/runs?status=running">
-        {count(status.running)} {node ? "running" : "paused"}
+        {node
+          ? t("{n, number} running", { n: status.running })
+          : t("{n, number} paused", { n: status.running })}
       </Link>
-      <Link href="/runs?status=waiting">{count(status.waiting)} waiting</Link>
+      <Link href="/runs?status=waiting">{t("{n, number} waiting", { n: status.waiting })}</Link>
       {status.failed_deliveries > 0 && (
         <Link href="/why" className="bad">
-          {plural(status.failed_deliveries, "message")} not delivered
+          {t("{n, plural, one {# message not delivered} other {# messages not delivered}}", {
+            n: status.failed_deliveries,
+          })}
         </Link>
       )}
     </span>
@@ -91,8 +99,8 @@ function Figures({ overview }: { overview: Overview }) {
   if (!total.count && !overview.models.length) {
     return (
       <section className="card">
-        <Empty title="No run has finished in this period">
-          Mention Ram in Slack, or choose a longer period.
+        <Empty title={t("No run has finished in this period")}>
+          {t("Mention Ram in Slack, or choose a longer period.")}
         </Empty>
       </section>
     );
@@ -100,61 +108,61 @@ function Figures({ overview }: { overview: Overview }) {
   return (
     <>
       <div className="tiles">
-        <Tile title="Runs" value={count(total.count)} note="finished" href={runs} />
+        <Tile title={t("Runs|count")} value={count(total.count)} note={t("finished")} href={runs} />
         <Tile
-          title="Failed"
+          title={t("Failed")}
           value={count(total.failed)}
-          note={`${percent(total.failed, total.count)} of runs`}
+          note={t("{share} of runs", { share: percent(total.failed, total.count) })}
           href={`${runs}&status=failed`}
         />
         <Tile
-          title="Median time"
+          title={t("Median time")}
           value={duration(total.p50)}
-          note={`p95 ${duration(total.p95)}`}
+          note={t("p95 {time}", { time: duration(total.p95) })}
           href={`${runs}&status=answered`}
         />
         <Tile
-          title="Tokens"
+          title={t("Tokens")}
           value={compact(tokens(total))}
-          note={`${compact(total.output_tokens)} of them output`}
+          note={t("{n} of them output", { n: compact(total.output_tokens) })}
           href={runs}
         />
         <Tile
-          title="Cached"
+          title={t("Cached")}
           value={percent(total.cached_tokens, total.input_tokens)}
-          note="of input tokens"
+          note={t("of input tokens")}
           href={runs}
         />
         <Tile
-          title="Cost"
+          title={t("Cost")}
           value={cost(total.cost)}
-          note={total.cost === null ? "no price is known" : "at known prices"}
+          note={total.cost === null ? t("no price is known") : t("at known prices")}
           href="/setup/models"
         />
         <Tile
-          title="Liked"
+          title={t("Liked|share")}
           value={percent(liked, liked + disliked)}
-          note={`${count(liked)} up, ${count(disliked)} down`}
+          note={t("{liked, number} up, {disliked, number} down", { liked, disliked })}
           href={`${runs}&feedback=liked`}
         />
       </div>
       <div className="grid">
-        <Chart title="Runs" overview={overview} series={RUNS} format={compact} />
-        <Chart title="Working time" overview={overview} series={LATENCY} format={duration} lines />
-        <Chart title="Tokens" overview={overview} series={TOKENS} format={compact} />
-        <Chart title="Cost" overview={overview} series={COST} format={cost} />
-        <Breakdown title="Model" counts="Calls" shares={overview.models} />
-        <Breakdown title="Tool" counts="Calls" shares={overview.tools} filter={`${runs}&tool=`} />
+        <Chart title={t("Runs|count")} overview={overview} series={RUNS} format={compact} />
+        <Chart title={t("Working time")} overview={overview} series={LATENCY} format={duration} lines />
+        <Chart title={t("Tokens")} overview={overview} series={TOKENS} format={compact} />
+        <Chart title={t("Cost")} overview={overview} series={COST} format={cost} />
+        <Breakdown title={t("Model")} counts={t("Calls")} shares={overview.models} />
+        <Breakdown title={t("Tool")} counts={t("Calls")} shares={overview.tools} filter={`${runs}&tool=`} />
         <Breakdown
-          title="Person"
-          counts="Runs"
+          title={t("Person")}
+          counts={t("Runs|count")}
           shares={overview.people}
           filter={`${runs}&user=`}
           name={person}
         />
         <Breakdown
-          title="Channel"
-          counts="Runs"
+          title={t("Channel")}
+          counts={t("Runs|count")}
           shares={overview.channels}
           filter={`${runs}&channel=`}
           name={place}

@@ -6,7 +6,9 @@ import { Loaded } from "../../components/States";
 import { type Column, Table } from "../../components/Table";
 import { KINDS, label, scaled, total } from "../../lib/composition";
 import { compact, count, percent } from "../../lib/format";
+import { t } from "../../lib/i18n";
 import { asPercent } from "../../lib/scale";
+import { term } from "../../lib/terms";
 
 const PAGE = 20;
 
@@ -31,20 +33,24 @@ export function RunComposition({ trace: { run, steps } }: { trace: Trace }) {
     const kinds = new Set<string>(rows.flatMap((row) => row.parts.map((part) => part.kind)));
     const columns: Column<(typeof rows)[number]>[] = [
       {
-        title: "Call",
+        title: t("Call"),
         cell: ({ step, number }) => (
           <Link href={`/runs/${run.id}?step=model-${step.id}`} replace>
-            {number} {step.label}
+            {number} {term(step.label)}
           </Link>
         ),
       },
       {
-        title: "Prompt",
+        title: t("Prompt"),
         look: "wide",
         cell: ({ step, parts }) => <Bar step={step} parts={parts} scale={Math.max(...sizes)} />,
       },
-      { title: "Tokens", look: "number", cell: ({ parts }) => compact(total(parts)) },
-      { title: "Cached", look: "number", cell: ({ step }) => percent(step.cached_tokens, step.input_tokens) },
+      { title: t("Tokens"), look: "number", cell: ({ parts }) => compact(total(parts)) },
+      {
+        title: t("Cached"),
+        look: "number",
+        cell: ({ step }) => percent(step.cached_tokens, step.input_tokens),
+      },
     ];
     return (
       <>
@@ -53,7 +59,7 @@ export function RunComposition({ trace: { run, steps } }: { trace: Trace }) {
           {Object.entries(KINDS).map(
             ([kind, name]) => kinds.has(kind) && <Key key={kind} kind={kind} name={name} />,
           )}
-          {shown.some((step) => step.cached_tokens) && <Key kind="cached" name="Cached" />}
+          {shown.some((step) => step.cached_tokens) && <Key kind="cached" name={t("Cached")} />}
         </p>
       </>
     );
@@ -61,19 +67,19 @@ export function RunComposition({ trace: { run, steps } }: { trace: Trace }) {
 
   return (
     <>
-      <h3>What filled the prompt</h3>
+      <h3>{t("What filled the prompt")}</h3>
       <Loaded from={page}>{bars}</Loaded>
       {calls.length > PAGE && (
-        <fieldset className="segments" aria-label="Other model calls">
+        <fieldset className="segments" aria-label={t("Other model calls")}>
           <button type="button" disabled={!offset} onClick={() => setOffset(offset - PAGE)}>
-            Earlier calls
+            {t("Earlier calls")}
           </button>
           <button
             type="button"
             disabled={offset + PAGE >= calls.length}
             onClick={() => setOffset(offset + PAGE)}
           >
-            Later calls
+            {t("Later calls")}
           </button>
         </fieldset>
       )}
@@ -85,9 +91,9 @@ export function RunComposition({ trace: { run, steps } }: { trace: Trace }) {
 export function CallComposition({ step, estimated }: { step: TraceStep; estimated: Part[] }) {
   const parts = scaled(estimated, step.input_tokens);
   const columns: Column<Part>[] = [
-    { title: "Part", look: "wide", cell: (part) => <Key kind={part.kind} name={label(part)} /> },
-    { title: "Tokens, about", look: "number", cell: (part) => count(part.tokens) },
-    { title: "Share", look: "number", cell: (part) => percent(part.tokens, total(parts)) },
+    { title: t("Part"), look: "wide", cell: (part) => <Key kind={part.kind} name={label(part)} /> },
+    { title: t("Tokens, about"), look: "number", cell: (part) => count(part.tokens) },
+    { title: t("Share"), look: "number", cell: (part) => percent(part.tokens, total(parts)) },
   ];
   return (
     <>
@@ -103,14 +109,14 @@ function Bar({ step, parts, scale }: { step: TraceStep; parts: Part[]; scale: nu
     <i
       key={name}
       data-part={kind}
-      title={`${name}: about ${count(tokens)} tokens`}
+      title={t("{name}: about {n, number} tokens", { name, n: tokens })}
       style={{ width: asPercent(tokens / scale) }}
     />
   );
   return (
     <div className="prompt-bar">
       <div>{parts.map((part) => piece(part.kind, label(part), part.tokens))}</div>
-      <div>{step.cached_tokens > 0 && piece("cached", "Cached", step.cached_tokens)}</div>
+      <div>{step.cached_tokens > 0 && piece("cached", t("Cached"), step.cached_tokens)}</div>
     </div>
   );
 }

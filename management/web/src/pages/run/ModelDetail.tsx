@@ -1,27 +1,36 @@
 import { type ReactNode, useState } from "react";
 import { useApi } from "../../api/client";
-import type { Call, ModelCall, Prompt, Said, TraceStep } from "../../api/types";
+import type { ModelCall, Prompt, Said, StepsCall, TraceStep } from "../../api/types";
 import { Facts } from "../../components/Facts";
 import { Alert, Loaded } from "../../components/States";
 import { Markdown, Verbatim } from "../../components/Text";
-import { cost, count, duration, heading, plural } from "../../lib/format";
+import { cost, duration, list } from "../../lib/format";
+import { t } from "../../lib/i18n";
 import { json } from "../../lib/json";
+import { term } from "../../lib/terms";
 import { Arguments } from "./Arguments";
 import { CallComposition } from "./Composition";
 
 const NEVER_CHANGES = { revalidateIfStale: false, revalidateOnFocus: false };
 
-const withPart = (all: number, part: number, name: string) =>
-  all && (part ? `${count(all)} (${count(part)} ${name})` : count(all));
-
 export function ModelDetail({ runId, step, call }: { runId: number; step: TraceStep; call: ModelCall }) {
   const prompt = useApi<Prompt>(`/api/runs/${runId}/prompts/${step.id}`, NEVER_CHANGES);
   const facts = {
-    "First token": step.first_token_at && duration(step.first_token_at - step.started_at),
-    "Tokens in": withPart(step.input_tokens, call.cached_tokens, "cached"),
-    "Tokens out": withPart(step.output_tokens, call.reasoning_tokens, "reasoning"),
-    Cost: step.cost !== null && cost(step.cost),
-    Finish: call.finish,
+    [t("First token")]: step.first_token_at && duration(step.first_token_at - step.started_at),
+    [t("Tokens in")]:
+      step.input_tokens &&
+      t("{all, number}{part, plural, =0 {} other { (# cached)}}", {
+        all: step.input_tokens,
+        part: call.cached_tokens,
+      }),
+    [t("Tokens out")]:
+      step.output_tokens &&
+      t("{all, number}{part, plural, =0 {} other { (# reasoning)}}", {
+        all: step.output_tokens,
+        part: call.reasoning_tokens,
+      }),
+    [t("Cost")]: step.cost !== null && cost(step.cost),
+    [t("Finish")]: call.finish,
     API: call.api,
   };
   return (
@@ -29,20 +38,20 @@ export function ModelDetail({ runId, step, call }: { runId: number; step: TraceS
       <Facts of={facts} />
       {call.error && <Alert>{call.error}</Alert>}
       {call.reasoning && (
-        <Fold title="Reasoning">
+        <Fold title={t("Reasoning")}>
           <Verbatim text={call.reasoning} />
         </Fold>
       )}
       {(call.reply || call.calls) && (
         <>
-          <h3>Reply</h3>
+          <h3>{t("Reply")}</h3>
           <div className="said reply">
             <Markdown text={call.reply} />
             <Calls calls={call.calls ?? []} />
           </div>
         </>
       )}
-      <h3>Request</h3>
+      <h3>{t("Request")}</h3>
       <Loaded from={prompt}>
         {(found) => (
           <>
@@ -59,9 +68,9 @@ export function RawRequest({ runId, stepId }: { runId: number; stepId: number })
   const request = useApi<object>(`/api/runs/${runId}/requests/${stepId}`, NEVER_CHANGES);
   return (
     <>
-      <h3>Request, as sent</h3>
+      <h3>{t("Request, as sent")}</h3>
       <Loaded from={request}>{(found) => <Verbatim text={json(found)} />}</Loaded>
-      <h3>Reply</h3>
+      <h3>{t("Reply")}</h3>
     </>
   );
 }
@@ -72,17 +81,17 @@ function Request({ system, tools, messages }: Prompt) {
   return (
     <>
       {system && (
-        <Fold title="System prompt">
+        <Fold title={t("System prompt")}>
           <Verbatim text={system} />
         </Fold>
       )}
       {tools.length > 0 && (
-        <Fold title={`${plural(tools.length, "tool")} offered`}>
-          <p>{tools.join(", ")}</p>
+        <Fold title={t("{n, plural, one {# tool offered} other {# tools offered}}", { n: tools.length })}>
+          <p>{list(tools)}</p>
         </Fold>
       )}
       {firstNew > 0 && (
-        <Fold title={plural(firstNew, "earlier message")}>
+        <Fold title={t("{n, plural, one {# earlier message} other {# earlier messages}}", { n: firstNew })}>
           <Messages messages={messages.slice(0, firstNew)} />
         </Fold>
       )}
@@ -106,7 +115,12 @@ function Messages({ messages }: { messages: Said[] }) {
   return messages.map(({ role, text, calls, images }, index) => (
     <div key={index} className="said">
       <h4>
-        {heading(role)} {images > 0 && <span className="muted">with {plural(images, "image")}</span>}
+        {term(role)}{" "}
+        {images > 0 && (
+          <span className="muted">
+            {t("with {n, plural, one {# image} other {# images}}", { n: images })}
+          </span>
+        )}
       </h4>
       {text && <Verbatim text={text} />}
       <Calls calls={calls} />
@@ -114,11 +128,11 @@ function Messages({ messages }: { messages: Said[] }) {
   ));
 }
 
-function Calls({ calls }: { calls: Call[] }) {
+function Calls({ calls }: { calls: StepsCall[] }) {
   return calls.map((call, index) => (
     <div key={index}>
       <h4>
-        Calls <code>{call.name}</code>
+        {t("Calls|a tool")} <code>{call.name}</code>
       </h4>
       <Arguments text={call.arguments} />
     </div>

@@ -1,4 +1,4 @@
-import { Link, useLocation } from "wouter";
+import { Link } from "wouter";
 import { useApi } from "../../api/client";
 import { useDirectory } from "../../api/directory";
 import type { Trace } from "../../api/types";
@@ -8,11 +8,12 @@ import { Facts, Time } from "../../components/Facts";
 import { Files } from "../../components/Files";
 import { Header } from "../../components/Header";
 import { workingSeconds } from "../../components/Messages";
+import { Neighbours } from "../../components/Neighbours";
 import { Alert, Loaded } from "../../components/States";
 import { Markdown } from "../../components/Text";
-import { compact, cost, duration, percent } from "../../lib/format";
-import { useKeys } from "../../lib/hooks";
-import { neighbour, trail } from "../../lib/trail";
+import { ExplainedVotes } from "../../components/Votes";
+import { compact, cost, duration, list, percent } from "../../lib/format";
+import { t } from "../../lib/i18n";
 import { Steps } from "./Steps";
 
 const isLive = (trace: Trace) =>
@@ -33,6 +34,7 @@ export function RunPage({ id }: { id: string }) {
             <section className="card">
               <Summary trace={found} />
               <Exchange trace={found} />
+              <ExplainedVotes votes={found.feedback} />
             </section>
             <Steps trace={found} />
           </>
@@ -42,37 +44,21 @@ export function RunPage({ id }: { id: string }) {
   );
 }
 
-/** `j` and `k` follow the list that the run was opened from, else its conversation. */
 function Title({ trace: { run, conversation, previous_id, next_id } }: { trace: Trace }) {
   const { person, channel } = useDirectory();
-  const [, navigate] = useLocation();
   const thread = `/conversations/${conversation.id}`;
-  const isListed = neighbour(`/runs/${run.id}`, 0) !== null;
-  const beside = (by: number, id: number | null) =>
-    isListed ? neighbour(`/runs/${run.id}`, by) : id && `/runs/${id}`;
-  const [previous, next] = [beside(-1, previous_id), beside(1, next_id)];
-  const go = (href: typeof next) => () => href && navigate(href);
-  useKeys({ j: go(next), k: go(previous), Escape: go(isListed ? trail.href : thread) });
+  const linkTo = (id: number | null) => (id ? `/runs/${id}` : null);
+  const who = { person: person(run.user_id), channel: channel(run.channel) };
   const about = (
     <span className="dotted">
-      <span>
-        {run.origin && "For "}
-        {person(run.user_id)} in {channel(run.channel)}
-      </span>
+      <span>{run.origin ? t("For {person} in {channel}", who) : t("{person} in {channel}", who)}</span>
       <Time at={run.started_at} />
-      <Link href={thread}>Open the conversation</Link>
+      <Link href={thread}>{t("Open the conversation")}</Link>
     </span>
   );
   return (
-    <Header title={`Run ${run.id}`} about={about}>
-      <fieldset className="segments" aria-label="Other runs">
-        <button type="button" disabled={!previous} onClick={go(previous)}>
-          Previous <kbd>k</kbd>
-        </button>
-        <button type="button" disabled={!next} onClick={go(next)}>
-          Next <kbd>j</kbd>
-        </button>
-      </fieldset>
+    <Header title={t("Run {id}", { id: run.id })} about={about}>
+      <Neighbours parent={thread} previous={linkTo(previous_id)} next={linkTo(next_id)} />
       <SlackLink to={conversation} />
       <Export kind="run" id={run.id} />
     </Header>
@@ -83,54 +69,68 @@ function Summary({ trace: { run, steps, skills, feedback } }: { trace: Trace }) 
   const cached = steps.reduce((sum, step) => sum + step.cached_tokens, 0);
   const { person } = useDirectory();
   const facts = {
-    Status: <RunBadge run={run} />,
-    "Working time": run.finished_at && duration(workingSeconds(run)),
-    Waited: run.waited && duration(run.waited),
-    Tokens: `${compact(run.input_tokens)} in, ${compact(run.output_tokens)} out`,
-    Cached: run.input_tokens && percent(cached, run.input_tokens),
-    Cost: run.cost !== null && cost(run.cost),
-    Model: run.model,
-    Agent: run.agent,
-    Skills: skills.join(", "),
-    Feedback: feedback
-      .map((vote) => `${vote.score > 0 ? "Liked" : "Disliked"} by ${person(vote.user_id)}`)
-      .join(", "),
+    [t("Status")]: <RunBadge run={run} />,
+    [t("Working time")]: run.finished_at && duration(workingSeconds(run)),
+    [t("Waited")]: run.waited && duration(run.waited),
+    [t("Tokens")]: t("{input} in, {output} out", {
+      input: compact(run.input_tokens),
+      output: compact(run.output_tokens),
+    }),
+    [t("Cached")]: run.input_tokens && percent(cached, run.input_tokens),
+    [t("Cost")]: run.cost !== null && cost(run.cost),
+    [t("Model")]: run.model,
+    [t("Agent")]: run.agent,
+    [t("Skills")]: list(skills),
+    [t("Feedback")]: list(
+      feedback.map(({ score, user_id }) =>
+        score > 0
+          ? t("Liked by {name}", { name: person(user_id) })
+          : t("Disliked by {name}", { name: person(user_id) }),
+      ),
+    ),
   };
   return <Facts className="facts strip" of={facts} />;
 }
 
 const WITHOUT_ANSWER: Record<string, string> = {
-  answered: "The run ended without a message.",
-  running: "Ram is working on it.",
-  waiting: "Ram waits for a person.",
-  outage: "The model is not responding. Ram keeps trying.",
-  paused: "Ram is not running; it resumes at start.",
-  stopped: "The run was stopped.",
+  answered: t("The run ended without a message."),
+  running: t("Ram is working on it."),
+  waiting: t("Ram waits for a person."),
+  question: t("Ram waits for the answer to its question."),
+  admin: t("Ram waits for an admin to approve a request."),
+  asker: t("Ram waits for the asker to approve a request."),
+  consent: t("Ram waits for the asker's consent to send a request to the admins. No admin has seen it yet."),
+  outage: t("The model is not responding. Ram keeps trying."),
+  paused: t("Ram is not running; it resumes at start."),
+  stopped: t("The run was stopped."),
 };
 
-function Exchange({ trace: { run, deliveries } }: { trace: Trace }) {
+function Exchange({ trace: { run, steps, deliveries } }: { trace: Trace }) {
   const { withNames } = useDirectory();
   const status = useRunStatus(run);
+  const awaited = run.retry_at ? "outage" : steps.find((step) => step.awaits)?.awaits;
   const undelivered = deliveries.findLast((post) => post.status === "failed");
   return (
     <div className="exchange">
       <div>
-        <h3>{run.origin ? `Ram's event: ${run.origin}` : "Question"}</h3>
+        <h3>{run.origin ? t("Ram's event: {origin}", { origin: run.origin }) : t("Question")}</h3>
         <div className="plain">{withNames(run.question)}</div>
         <Files names={run.files} />
       </div>
       <div>
-        <h3>Answer</h3>
+        <h3>{t("Answer")}</h3>
         {undelivered && (
           <Alert>
-            Not delivered{undelivered.kind === "file" && ` (${undelivered.text})`}: {undelivered.error}
+            {undelivered.kind === "file"
+              ? t("Not delivered ({file}): {error}", { file: undelivered.text, error: undelivered.error })
+              : t("Not delivered: {error}", { error: undelivered.error })}
           </Alert>
         )}
         {run.status === "failed" && <Alert>{run.error}</Alert>}
         {run.answer ? (
           <Markdown text={withNames(run.answer)} />
         ) : (
-          <p className="muted">{WITHOUT_ANSWER[status === "waiting" && run.retry_at ? "outage" : status]}</p>
+          <p className="muted">{WITHOUT_ANSWER[(status === "waiting" && awaited) || status]}</p>
         )}
       </div>
     </div>

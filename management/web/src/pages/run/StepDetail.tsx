@@ -8,9 +8,11 @@ import { Facts } from "../../components/Facts";
 import { StoredImage } from "../../components/Files";
 import { Loaded } from "../../components/States";
 import { Verbatim } from "../../components/Text";
-import { duration, heading } from "../../lib/format";
+import { duration, list } from "../../lib/format";
 import { IN_PLACE, useQuery } from "../../lib/hooks";
+import { t } from "../../lib/i18n";
 import { json } from "../../lib/json";
+import { decision, term } from "../../lib/terms";
 import { isWait } from "../../lib/timeline";
 import { Arguments } from "./Arguments";
 import { ModelDetail, RawRequest } from "./ModelDetail";
@@ -18,14 +20,16 @@ import { ModelDetail, RawRequest } from "./ModelDetail";
 type Body = ModelCall | ToolCall | Wait | Pause;
 
 const PAUSES: Record<string, string> = {
-  restart:
+  restart: t(
     "Ram was stopped during this run, and went on when it started again. This is the time since the last recorded step, and no part of the working time.",
-  model:
+  ),
+  model: t(
     "The model was not responding, so the run waited before it asked again. This is no part of the working time.",
+  ),
 };
 const VIEWS: [string, string][] = [
-  ["", "Formatted"],
-  ["raw", "Raw JSON"],
+  ["", t("Formatted")],
+  ["raw", t("Raw JSON")],
 ];
 
 export function StepDetail({ runId, step }: { runId: number; step: TraceStep }) {
@@ -48,12 +52,12 @@ export function StepDetail({ runId, step }: { runId: number; step: TraceStep }) 
     <>
       <header className="detail-header">
         <h2 className="line">
-          {step.kind === "pause" ? "Pause" : isWait(step) ? heading(step.name) : step.name}
+          {step.kind === "pause" ? t("Pause") : isWait(step) ? term(step.name) : step.name}
         </h2>
         <Badge status={step.status} />
         <span className="muted">{duration(step.seconds)}</span>
         <Segments
-          label="View"
+          label={t("View")}
           options={VIEWS}
           value={view}
           onChange={(next) => change({ view: next }, IN_PLACE)}
@@ -70,30 +74,30 @@ export function StepDetail({ runId, step }: { runId: number; step: TraceStep }) 
 function ToolDetail({ step, call }: { step: TraceStep; call: ToolCall }) {
   return (
     <>
-      <h3>Arguments</h3>
+      <h3>{t("Arguments")}</h3>
       <Arguments text={call.arguments} />
       {call.preview && (
         <>
-          <h3>What the model saw</h3>
+          <h3>{t("What the model saw")}</h3>
           <Verbatim text={call.preview} />
         </>
       )}
       <h3 className={step.status === "error" ? "bad" : ""}>
-        {step.status === "error" ? "Error" : call.preview ? "Whole result" : "Result"}
+        {step.status === "error" ? t("Error") : call.preview ? t("Whole result") : t("Result")}
       </h3>
       {call.result ? (
         <Verbatim text={call.result} />
       ) : (
-        <p className="muted">{step.finished_at ? "Empty." : "None yet."}</p>
+        <p className="muted">{step.finished_at ? t("Empty.") : t("None yet.")}</p>
       )}
       {call.images?.map(({ sha }, index) => (
         <figure key={index} className="result-image">
-          <StoredImage sha={sha} alt="Shown to the model" />
+          <StoredImage sha={sha} alt={t("Shown to the model")} />
         </figure>
       ))}
       {Object.keys(call.details).length > 0 && (
         <>
-          <h3>Details</h3>
+          <h3>{t("Details")}</h3>
           <Verbatim text={json(call.details)} />
         </>
       )}
@@ -104,11 +108,11 @@ function ToolDetail({ step, call }: { step: TraceStep; call: ToolCall }) {
 function WaitDetail({ wait }: { wait: Wait }) {
   const { person } = useDirectory();
   const facts = {
-    Asked: wait.title,
-    Detail: wait.detail && <Verbatim text={wait.detail} />,
-    Options: wait.options.join(", "),
-    Answer: wait.answer,
-    "Answered by": wait.answered_by && person(wait.answered_by),
+    [t("Asked")]: wait.title,
+    [t("Details")]: wait.detail && <Verbatim text={wait.detail} />,
+    [t("Options")]: list(wait.options.map(decision)),
+    [t("Answer")]: decision(wait.answer),
+    [t("Answered by")]: wait.answered_by && person(wait.answered_by),
   };
   return <Facts className="pairs" of={facts} />;
 }

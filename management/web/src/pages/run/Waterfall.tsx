@@ -1,18 +1,23 @@
 import { memo } from "react";
 import type { Run, TraceStep } from "../../api/types";
 import { Icon } from "../../components/Icon";
-import { compact, duration, plural, tokens } from "../../lib/format";
+import { compact, duration, tokens } from "../../lib/format";
+import { t } from "../../lib/i18n";
 import { asPercent } from "../../lib/scale";
+import { term } from "../../lib/terms";
 import { isWait, preparing, type Row, spanOf, timeline } from "../../lib/timeline";
 
 export const WHOLE_RUN = "run";
 const SLOW_SHARE = 0.5;
 const SLOW_SECONDS = 1;
 const WAITS: Record<string, string> = {
-  approval: "Wait for approval",
-  question: "Wait for an answer",
-  restart: "Interrupted by a restart",
-  model: "Wait for the model",
+  approval: t("Wait for approval"),
+  question: t("Wait for an answer"),
+  admin: t("Wait for an admin"),
+  asker: t("Wait for the asker's approval"),
+  consent: t("Wait for the asker's consent"),
+  restart: t("Interrupted by a restart"),
+  model: t("Wait for the model"),
 };
 
 interface Props {
@@ -36,7 +41,8 @@ export function Waterfall({ run, outline, now, selected, onSelect }: Props) {
         onClick={() => onSelect(WHOLE_RUN)}
       >
         <span className="step-name">
-          <Icon name="run" /> <b>Whole run</b> <span className="muted">{plural(steps.length, "step")}</span>
+          <Icon name="run" /> <b>{t("Whole run")}</b>{" "}
+          <span className="muted">{t("{n, plural, one {# step} other {# steps}}", { n: steps.length })}</span>
         </span>
         <span className="step-figure">{compact(tokens(run))}</span>
         <span className="step-figure">{duration(working)}</span>
@@ -48,9 +54,9 @@ export function Waterfall({ run, outline, now, selected, onSelect }: Props) {
         </span>
       </button>
       {before && (
-        <div className="step preparing" title="Gathering the tools, the instructions and the thread">
+        <div className="step preparing" title={t("Gathering the tools, the instructions and the thread")}>
           <span className="step-name">
-            <Icon name="wait" /> <b>Preparing</b>
+            <Icon name="wait" /> <b>{t("Preparing")}</b>
           </span>
           <span />
           <span className="step-figure">{duration(before.end - before.start)}</span>
@@ -109,9 +115,9 @@ const StepRow = memo(({ id, step, depth, start, end, isSlow, isSelected, onSelec
     >
       <span className="step-name" style={{ paddingLeft: `${depth}rem` }} title={step.label}>
         <Icon name={step.status === "running" ? "running" : kind} />
-        <b>{(isWait(step) && WAITS[step.name]) || step.name}</b>
-        {isCutOff && <span className="warn">{step.status}</span>}
-        <span className="muted line">{step.label}</span>
+        <b>{(isWait(step) && WAITS[step.awaits || step.name]) || step.name}</b>
+        {isCutOff && <span className="warn">{term(step.status)}</span>}
+        <span className="muted line">{step.kind === "model" ? term(step.label) : step.label}</span>
       </span>
       <span className="step-figure">{tokens(step) > 0 && compact(tokens(step))}</span>
       <span className={isSlow ? "step-figure slow" : "step-figure"}>{duration(step.seconds)}</span>
