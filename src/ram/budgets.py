@@ -30,9 +30,9 @@ def usage_figures(spent: spending.Spent, budget: Budget) -> tuple[str, str, str]
     tokens = f"{spent.tokens:,}"
     cost = f"${spent.cost or 0:.2f}" if spent.cost is not None or not spent.tokens else _("unknown")
     if budget.tokens is not None:
-        tokens = _("{used} of {cap}", used=tokens, cap=f"{budget.tokens:,}")
+        tokens = _("{used} of {cap:,}", used=tokens, cap=budget.tokens)
     if budget.cost is not None:
-        cost = _("{used} of {cap}", used=cost, cap=f"${budget.cost:g}")
+        cost = _("{used} of ${cap:g}", used=cost, cap=budget.cost)
     return str(spent.runs), tokens, cost
 
 

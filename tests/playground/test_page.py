@@ -77,10 +77,14 @@ async def test_a_newcomer_sees_a_watch_look_into_an_alert(visit, tmp_path):
 @pytest.mark.parametrize("locale", ["zh-CN"])
 async def test_a_newcomer_finds_the_home_the_shortcut_and_the_prompts_in_chinese(visit, tmp_path):
     page = await visit()
+    await button(page, "私信").click()
+    await button(page, "每周五 16:00 提醒我写周报").click()
+    await expect(last_reply(page)).to_contain_text("我调用了一个真实的工具")
+    await button(page, "# general").click()
     await button(page, "让 Ram 提问").click()
     await expect(last_reply(page)).to_contain_text("这个版本先发到哪个环境？")
-    await page.locator("article.person").hover()
-    await page.locator("article.person").get_by_role("button", name="问 Ram").click()
+    await page.locator("article.person:visible").hover()
+    await page.locator("article.person:visible").get_by_role("button", name="问 Ram").click()
     await expect(page.get_by_label("你的问题")).to_be_focused()
     await page.screenshot(path=tmp_path / "shortcut.png")
     await page.keyboard.press("Enter")
@@ -88,8 +92,6 @@ async def test_a_newcomer_finds_the_home_the_shortcut_and_the_prompts_in_chinese
 
     await button(page, "私信").click()
     await expect(last_reply(page).locator("pre")).to_contain_text("问我一个有三个选项的问题")
-    await button(page, "每周五 16:00 提醒我写周报").click()
-    await expect(last_reply(page)).to_contain_text("我调用了一个真实的工具")
     await page.screenshot(path=tmp_path / "dm.png")
 
     await button(page, "应用主页").click()
