@@ -8,6 +8,7 @@ from ram.feature import Feature
 from ram.features.code import CodeFeature
 from ram.features.mcp import McpFeature
 from ram.features.memory import MemoryFeature
+from ram.features.model_choice import ModelChoiceFeature
 from ram.features.profiles import ProfilesFeature
 from ram.features.questions import QuestionsFeature
 from ram.features.schedules import SchedulesFeature
@@ -19,6 +20,7 @@ from ram.features.web import WebFeature
 # Their planners run in this order.
 FEATURES: tuple[Feature, ...] = (
     ProfilesFeature(),
+    ModelChoiceFeature(),
     ShellFeature(),
     WebFeature(),
     QuestionsFeature(),

@@ -30,7 +30,10 @@ from ram.store.images import ImageLoader
 if TYPE_CHECKING:
     from fastapi import APIRouter
 
+    from ram.llm.catalog import Catalog
+
 Service = Callable[[], Coroutine[None, None, None]]
+DEEP = "deep"  # In a person's state for a channel, this turns deep mode on.
 
 
 @dataclass
@@ -40,7 +43,9 @@ class Plan:
     context: ContextPolicy
     agent: str = "default"
     model: str = ""  # empty for the default
+    own_model: str = ""  # The asker chose this one. It answers in place of `model`, but does no coding job.
     deep_model: str = ""
+    footnotes: list[str] = field(default_factory=list)  # for people, in the answer's footer
     instructions: list[str] = field(default_factory=list)  # keep them stable, so that caches hit
     notes: list[str] = field(default_factory=list)  # for this question alone, such as memories
     tools: list[Tool] = field(default_factory=list)
@@ -150,8 +155,15 @@ class Models(Protocol):
         """The default for no name. Raises ConfigError for a model that is not set up."""
 
     @property
-    def deep(self) -> str:
-        """The name of the deep model; empty if there is none."""
+    def catalog(self) -> "Catalog":
+        """The last good version of the models' settings."""
+
+    @property
+    def error(self) -> str | None:
+        """Why the latest version of models.json is not in use."""
+
+    async def wait_for_prices(self) -> None:
+        """Return once `has_price` is reliable. A new model's price takes a moment to look up."""
 
     @property
     def transcriber(self) -> Transcriber | None: ...

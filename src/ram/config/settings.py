@@ -109,6 +109,12 @@ def load_settings() -> Settings:
     return checked(variables)
 
 
+def readable_variables() -> dict[str, str]:
+    """The variables as they are now, with those added to `.env` since the start. OOS is not asked again."""
+    found = sources.gather(NAMES)
+    return {name: each.value for name, each in found.items() if not each.value.startswith(OOS_PREFIX)}
+
+
 def checked(variables: Variables) -> Settings:
     """The environment's settings with `variables` on top. Their secrets are registered."""
     given: dict[str, Any] = {

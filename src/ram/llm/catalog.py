@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
@@ -17,6 +18,7 @@ from ram.llm.config import (
     ModelConfig,
     ModelsFile,
     ProviderConfig,
+    Selectable,
     TranscriptionConfig,
     base_url,
 )
@@ -98,6 +100,14 @@ class Catalog:
         names = ", ".join(self.models)
         raise ConfigError(f"The model {name!r} is not set up. Add it to {FILE}, or use one of: {names}.")
 
+    def selectable(self, name: str) -> Selectable:
+        """Who may choose this model. By default, people can choose only what they could use anyway."""
+        if name not in self.models:
+            return "nobody"
+        return self.models[name].config.selectable or (
+            "anyone" if name in (self.default, self.deep) else "nobody"
+        )
+
 
 def is_configured(settings: Settings) -> bool:
     """Whether any model setting exists. An incomplete set-up counts, so that its error is shown."""
@@ -107,10 +117,22 @@ def is_configured(settings: Settings) -> bool:
     return bool(file.models or file.providers)
 
 
-def load(settings: Settings, *, keys: bool = True) -> Catalog:
-    """Read the settings. With `keys=False` the result holds no secret, so the dashboard can show it."""
+def load(
+    settings: Settings,
+    *,
+    keys: bool = True,
+    required: bool = False,
+    variables: Mapping[str, str] | None = None,
+) -> Catalog:
+    """Read the settings. With `keys=False` the result holds no secret, so the dashboard can show it.
+
+    An `api_key_env` is looked up in `variables`, or else in the environment.
+    """
     path = settings.ram_home / FILE
-    file = read_json(path, ModelsFile)
+    file = read_json(path, ModelsFile, required=required)
+    for provider in file.providers.values():  # This includes those that no model uses yet.
+        secrets.register(provider.api_key.get_secret_value())
+    key_variables = (variables or os.environ) if keys else None
     named = [settings.llm_model, settings.llm_deep_model]
     configs = {name: ModelConfig() for name in named if name} | file.models
     default = named[0] or file.default or next(iter(file.models), "")
@@ -127,7 +149,7 @@ def load(settings: Settings, *, keys: bool = True) -> Catalog:
     if settings.llm_endpoint:
         provider_names[default] = ENVIRONMENT
     providers = {
-        name: _provider(settings, file, name, name == provider_names[default], keys)
+        name: _provider(settings, file, name, name == provider_names[default], key_variables)
         for name in {*provider_names.values()}
     }
     models = {name: _spec(name, config, providers[provider_names[name]]) for name, config in configs.items()}
@@ -136,7 +158,7 @@ def load(settings: Settings, *, keys: bool = True) -> Catalog:
     transcription = None
     if speech := file.transcription:
         name = _provider_name(settings, file, "transcription", ModelConfig(provider=speech.provider))
-        transcription = speech, providers.get(name) or _provider(settings, file, name, False, keys)
+        transcription = speech, providers.get(name) or _provider(settings, file, name, False, key_variables)
     return Catalog(models, default, deep, file.fallback, transcription)
 
 
@@ -159,23 +181,28 @@ def _provider_name(settings: Settings, file: ModelsFile, name: str, config: Mode
     raise ConfigError(f'The model {name!r} has no endpoint. Set LLM_ENDPOINT, or its "provider" in {path}.')
 
 
-def _provider(settings: Settings, file: ModelsFile, name: str, of_default: bool, keys: bool) -> Provider:
-    """Build a provider. For the default model's provider, the LLM_* variables override the file."""
+def _provider(
+    settings: Settings, file: ModelsFile, name: str, of_default: bool, variables: Mapping[str, str] | None
+) -> Provider:
+    """Build a provider. For the default model's provider, the LLM_* variables override the file.
+
+    Without `variables`, the provider holds no key.
+    """
     config = _from_environment(settings) if name == ENVIRONMENT else file.providers[name]
     if name == ENVIRONMENT or (of_default and settings.llm_api_key.get_secret_value()):
         key, source = settings.llm_api_key.get_secret_value(), "LLM_API_KEY"
     elif config.api_key_env:
-        key, source = os.environ.get(config.api_key_env, ""), config.api_key_env
-        if keys and not key:
+        key, source = (variables or os.environ).get(config.api_key_env, ""), config.api_key_env
+        if variables is not None and not key:
             raise ConfigError(
                 f"{settings.ram_home / FILE}: providers.{name}.api_key_env: {source} is empty. "
-                "Set it in the environment or in .env."
+                "Set it in .env and save this file again, or start Ram with it in the environment."
             )
     else:
         key, source = config.api_key.get_secret_value(), f"providers.{name}.api_key in {FILE}"
     secrets.register(key)
     api = (settings.llm_api_mode if of_default else None) or config.api_mode
-    return Provider(name, config.endpoint, key if keys else "", source, api)
+    return Provider(name, config.endpoint, "" if variables is None else key, source, api)
 
 
 def _from_environment(settings: Settings) -> ProviderConfig:

@@ -11,6 +11,7 @@ from ram.config.files import Section
 from ram.config.values import Token, has_host
 
 Api = Literal["chat_completions", "responses", "anthropic"]
+Selectable = Literal["anyone", "admins", "nobody"]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 PATHS: dict[Api, str] = {
     "chat_completions": "/chat/completions",
@@ -73,6 +74,9 @@ class ModelConfig(Section):
     provider: str = Field("", description="A key of `providers`; else LLM_ENDPOINT, or the only provider")
     id: str = Field("", description="The provider's name for the model, if it differs from the key")
     api_mode: Api | None = Field(None, description="Wins over the provider's")
+    selectable: Selectable | None = Field(
+        None, description="Who may pick it with `/ram model` (`anyone` if default or deep, else `nobody`)"
+    )
     window: Annotated[int, Field(ge=1000)] | None = Field(None, description="Context window, in tokens")
     max_output_tokens: PositiveInt | None = Field(
         None, description="Cap on a reply (the provider's own; 32,000 with `anthropic`)"

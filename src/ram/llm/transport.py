@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 
 import aiohttp
 import httpx2
@@ -30,7 +31,10 @@ class Transport:
 
     def __init__(self, provider: Provider) -> None:
         login = {"Authorization": f"Bearer {provider.key}"} if provider.key else {}
-        self._http = http_client(provider.endpoint, HEADERS | login)
+        self._connect = partial(http_client, provider.endpoint, HEADERS | login)
+        self._http = self._connect()
+        self._requests = 0
+        self._is_closed = False
         self._clients: dict[Api, tuple[sdks.Sdk, sdks.Client]] = {}
 
     async def stream(
@@ -47,12 +51,9 @@ class Transport:
         `deadline` is a value of `time.monotonic`. `headers` may name Anthropic's API version and betas.
         Raises AttemptError.
         """
-        if spec.api not in self._clients:
-            sdk = await sdks.load(spec.api)
-            self._clients[spec.api] = sdk, sdk.client(spec.provider.endpoint, self._http)
-        sdk, client = self._clients[spec.api]
+        sdk = self._clients[spec.api][0] if spec.api in self._clients else await sdks.load(spec.api)
         try:
-            async with _time_limits(spec.config, reader, deadline):
+            async with self._client(spec, sdk) as client, _time_limits(spec.config, reader, deadline):
                 response = await sdks.post(client, spec.url, body, headers)
                 async with aclosing(response):
                     # No compression was asked for, so httpx2's decoders can be skipped.
@@ -75,7 +76,27 @@ class Transport:
             raise AttemptError("outage", detail, fix=fix) from None
 
     async def close(self) -> None:
-        await self._http.aclose()
+        """Close the connections once no request is under way.
+
+        A run that still has this transport may go on: each later request opens and closes a connection.
+        """
+        self._is_closed = True
+        if not self._requests:
+            await self._http.aclose()
+
+    @asynccontextmanager
+    async def _client(self, spec: ModelSpec, sdk: sdks.Sdk) -> AsyncIterator["sdks.Client"]:
+        if self._http.is_closed:
+            self._http, self._clients = self._connect(), {}
+        if spec.api not in self._clients:
+            self._clients[spec.api] = sdk, sdk.client(spec.provider.endpoint, self._http)
+        self._requests += 1
+        try:
+            yield self._clients[spec.api][1]
+        finally:
+            self._requests -= 1
+            if self._is_closed:
+                await self.close()
 
 
 @asynccontextmanager

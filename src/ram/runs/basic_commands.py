@@ -8,9 +8,10 @@ from ram import clock
 from ram.agent.run import Place, Run
 from ram.agent.window import tokens
 from ram.config.core import Budget
-from ram.host import Command, Host, Refusal
+from ram.host import DEEP, Command, Host, Refusal
+from ram.i18n import _
 from ram.runs.chat import CONTEXT_FROM
-from ram.runs.planning import DEEP, choose_model, make_plan, mode
+from ram.runs.planning import choose_model, make_plan, mode
 from ram.runs.transitions import stopping
 from ram.store import conversations, inbox, runs, spending, state, trace
 
@@ -42,8 +43,8 @@ class BasicCommands:
             f"Tools: {', '.join(f'`{tool.name}`' for tool in plan.tools if not tool.deferred) or 'none'}",
             *[await line(place) for line in self._host.status_lines],
         ]
-        if self._host.config.error:
-            lines.append(f"⚠️ The last good settings hold, because {self._host.config.error}")
+        for error in filter(None, (self._host.config.error, self._host.models.error)):
+            lines.append(f"⚠️ The last good settings hold, because {error}")
         return "\n".join((f"**Ram {version('ram-agent')}**", *(f"- {line}" for line in lines if line)))
 
     async def stop(self, place: Place) -> str:
@@ -58,6 +59,10 @@ class BasicCommands:
 
     async def deep(self, place: Place) -> str:
         if not (name := (await make_plan(self._host, Run(0, place, ""))).deep_model):
+            if self._host.models.catalog.deep:
+                raise Refusal(
+                    _("The deep model's provider is not used here. `/ram model` shows your choices.")
+                )
             raise Refusal("No deep model is set up. An admin can set `LLM_DEEP_MODEL`.")
         await self._remember(place, DEEP, True)
         return f"Deep mode is on: your questions here go to `{name}`. Say `deep off` to end it."

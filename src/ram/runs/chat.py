@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Protocol
 
+from ram.agent.checklist import Checklist
 from ram.agent.messages import Message
 from ram.agent.run import Place, Run
 from ram.config.core import ContextPolicy
@@ -38,6 +39,8 @@ class Reading:
 class Progress(Protocol):
     """A run at work, as people see it. Showing it never waits and never fails."""
 
+    def planned(self, checklist: Checklist | None) -> None: ...
+
     def wrote(self, text: str) -> None: ...
 
     def attempt_failed(self) -> None: ...
@@ -49,6 +52,8 @@ class Progress(Protocol):
 
 class HiddenProgress:
     """Shows nothing, for a run that may end in silence."""
+
+    def planned(self, checklist: Checklist | None) -> None: ...
 
     def wrote(self, text: str) -> None: ...
 
@@ -65,6 +70,9 @@ class DeferredProgress:
     def __init__(self, show: Callable[[], Progress]) -> None:
         self._shown = cache(show)
         self._has_written = False
+
+    def planned(self, checklist: Checklist | None) -> None:
+        self._shown().planned(checklist)
 
     def wrote(self, text: str) -> None:
         self._has_written = True

@@ -28,7 +28,9 @@ async def check_limits(host: Host, place: Place, model: Model, steps: int, token
                 max_run_tokens=config.max_run_tokens,
             )
         )
-    if any(budget.cost is not None for _scope, budget in config.budgets) and not model.has_price:
+    if caps_cost := any(budget.cost is not None for _scope, budget in config.budgets):
+        await host.models.wait_for_prices()
+    if caps_cost and not model.has_price:
         raise Refusal(
             _(
                 "A daily cost budget is set, but `{name}` or its fallback has no known price. An admin"

@@ -3,13 +3,11 @@
 from ram.agent.model import Model
 from ram.agent.results import read_result
 from ram.agent.run import Place, Run
-from ram.host import Host, Plan
-
-DEEP = "deep"  # In a person's state for a channel, this turns deep mode on.
+from ram.host import DEEP, Host, Plan
 
 
 async def make_plan(host: Host, run: Run) -> Plan:
-    plan = Plan(host.config.get().context, deep_model=host.models.deep)
+    plan = Plan(host.config.get().context)
     for planner in host.planners_for(run.audience):
         await planner(run, plan)
     plan.tools = [tool for tool in plan.tools if plan.allows(tool.name)]
@@ -23,4 +21,4 @@ def mode(place: Place, plan: Plan) -> str:
 
 
 def choose_model(host: Host, place: Place, plan: Plan) -> Model:
-    return host.models.get(plan.deep_model if mode(place, plan) == "deep" else plan.model)
+    return host.models.get(plan.deep_model if mode(place, plan) == "deep" else plan.own_model or plan.model)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import orjson
 
+from ram.agent.checklist import checklist_in, without_checklist
 from ram.agent.messages import Message, ToolCall
 from ram.agent.model import ModelError, Request
 from ram.agent.tools import Toolbox
@@ -70,7 +71,7 @@ class DurableSteps:
     @property
     def written(self) -> str:
         """The model's latest text, finished or not."""
-        return "".join(self._call.written) if self._call else ""
+        return without_checklist("".join(self._call.written), is_growing=True) if self._call else ""
 
     @property
     def unfinished_text(self) -> str:
@@ -87,11 +88,14 @@ class DurableSteps:
 
     @property
     def notes(self) -> list[str]:
-        return self.tools.notes + ["cut short by the model's output limit"] * self._cut_short
+        cut_short = ["cut short by the model's output limit"] * self._cut_short
+        return self.tools.notes + cut_short + self._plan.footnotes
 
     async def begin(self) -> None:
         """Add the question and the trigger's planned calls to the history, unless an earlier start did."""
         if not await self._input.read_question():
+            if not self._in_outage:  # A run that waits for its model shows nothing.
+                self._show_checklist()
             return
         if given := self._run.trigger.calls:
             calls = (
@@ -140,13 +144,19 @@ class DurableSteps:
             self._in_outage = False
             self._journal.record(outages.end, self._state.conversation, self._run.id)
         self._cut_short = reply.finish == "length"
-        if reply.message.is_empty:
+        if reply.message.calls:
+            self._show_checklist()
+        elif not without_checklist(reply.message.text).strip():
             turns = [message for message in self.history if message.seq > self._input.question_seq]
             self._journal.add(
                 after_empty_reply(turns, self.toolbox, self._host.prompts.render("empty_reply"))
             )
-        elif not reply.message.calls and await self._input.read_late_attachments():
+        elif await self._input.read_late_attachments():
             self._progress.attempt_failed()  # The model wrote its answer without those files.
+
+    def _show_checklist(self) -> None:
+        turns = (m for m in self.history if m.role == "assistant" and m.seq > self._input.question_seq)
+        self._progress.planned(checklist_in(message.text for message in turns))
 
     def _record_context(self, window: Window | None, messages: Sequence[Message]) -> None:
         context = {

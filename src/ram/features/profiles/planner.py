@@ -16,6 +16,7 @@ from ram.features.profiles.selection import (
     with_missing,
 )
 from ram.host import Command, Host, Plan, Refusal
+from ram.i18n import N_, _, ngettext
 from ram.store import state
 
 
@@ -42,34 +43,42 @@ class ProfilePlanner:
                 plan.allowed_tools, plan.allowed_skills = agent.allowed_tools, agent.allowed_skills
         if selection.locked_by:
             plan.allowed_tools, plan.allowed_skills = [], []
+            # The file may have been meant to keep this place's content with one provider.
+            last_valid = self._last_valid.get(selection.locked_by[0].name, {})
+            plan.model = last_valid.get("model") or plan.model or self._host.models.catalog.default
             plan.notes.append(self._host.prompts.render("agent_broken", file=selection.locked_by[0].name))
 
     async def status(self, place: Place) -> str:
         locked_by = (await self._choose("slack", place.channel)).locked_by
         broken = (
-            f"The agent file `{file.name}` is broken"
-            + (", so tools and skills are off here" if file in locked_by else "")
-            + ". `/ram agents` says why."
+            _(
+                "The agent file `{file}` is broken, so tools and skills are off here. `/ram agents` "
+                "says why.",
+                file=file.name,
+            )
+            if file in locked_by
+            else _("The agent file `{file}` is broken. `/ram agents` says why.", file=file.name)
             for file in self._files
             if file.error
         )
-        missing = (f"The agent file {_missing(file)}" for file in self._files if file.missing)
+        missing = (_missing(file) for file in self._files if file.missing)
         return " ".join([*broken, *missing])
 
     async def show(self, place: Place) -> str:
         """The reply to `/ram agents`."""
         chosen = (await self._choose("slack", place.channel)).file
-        lines = [_line(file) + (" ← **here**" if file is chosen else "") for file in self._files]
+        here = " ← " + _("**here**")
+        lines = [_line(file) + (here if file is chosen else "") for file in self._files]
         if not chosen:
-            lines.append("- **default** (built in) ← **here**")
-        return "\n".join(["**Agents**, from the files in `RAM_HOME/agents`", *lines])
+            lines.append("- " + _("**default** (built in)") + here)
+        return "\n".join([_("**Agents**, from the files in `RAM_HOME/agents`"), *lines])
 
     async def forget(self, _place: Place, name: str) -> str:
         await self.refresh()
         if not any(file.missing and file.name == name for file in self._files):
-            raise Refusal("No missing agent file has that name. `/ram agents` lists them.")
+            raise Refusal(_("No missing agent file has that name. `/ram agents` lists them."))
         await self.refresh(forget=name)
-        return f"`{name}` is forgotten, and its limits have ended."
+        return _("`{name}` is forgotten, and its limits have ended.", name=name)
 
     async def refresh(self, forget: str = "") -> None:
         """Store the valid versions, so that their limits are still known after a restart."""
@@ -96,8 +105,14 @@ class ProfilePlanner:
             try:
                 self._host.models.get(model)
             except ConfigError as error:
-                raise Refusal(f"The agent file `{file.name}` needs an admin's attention: {error}") from None
-        plan.agent, plan.model, plan.deep_model = agent.id, agent.model, agent.deep_model or plan.deep_model
+                raise Refusal(
+                    _(
+                        "The agent file `{file}` needs an admin's attention: {error}",
+                        file=file.name,
+                        error=error,
+                    )
+                ) from None
+        plan.agent, plan.model, plan.deep_model = agent.id, agent.model, agent.deep_model
         plan.allowed_tools, plan.allowed_skills = agent.allowed_tools, agent.allowed_skills
         if agent.instructions:
             plan.instructions.append(agent.instructions)
@@ -120,9 +135,10 @@ def _is_for_tasks(file: AgentFile | None) -> bool:
 
 
 def _missing(file: AgentFile) -> str:
-    return (
-        f"`{file.name}` is missing, so its last valid version holds."
-        f" Put it back, or have an admin say `/ram agents forget {file.name}`."
+    return _(
+        "The agent file `{file}` is missing, so its last valid version holds. Put it back, or"
+        " have an admin say `/ram agents forget {file}`.",
+        file=file.name,
     )
 
 
@@ -130,9 +146,10 @@ def _line(file: AgentFile) -> str:
     if file.missing:
         return f"- {_missing(file)}"
     if not (agent := file.agent):
-        return f"- `{file.name}` is broken: {file.error}"
-    where = f"{len(agent.channels)} channel(s)" if agent.channels else "every channel"
-    facts = [", ".join(agent.sources), where, agent.model] if agent.enabled else ["disabled"]
+        return "- " + _("`{file}` is broken: {error}", file=file.name, error=file.error)
+    count = len(agent.channels)
+    where = ngettext("{n} channel", "{n} channels", count) if count else _("every channel")
+    facts = [", ".join(agent.sources), where, agent.model] if agent.enabled else [_("disabled")]
     return " · ".join(filter(None, [f"- **{agent.id}**", agent.name, *facts]))
 
 
@@ -142,6 +159,8 @@ async def install(host: Host) -> None:
     host.add_planner(planner.plan, for_public=True)
     host.status_lines.append(planner.status)
     host.commands += [
-        Command("agents", "List the agents, and show which one works here", planner.show),
-        Command("agents forget <file...>", "End the limits of a deleted agent", planner.forget, admin=True),
+        Command(N_("agents"), N_("List the agents, and show which one works here"), planner.show),
+        Command(
+            N_("agents forget <file...>"), N_("End the limits of a deleted agent"), planner.forget, admin=True
+        ),
     ]

@@ -1,4 +1,4 @@
-"""Shows a run's progress (text, tool steps and a Stop button) until the answer replaces it.
+"""Shows a run's progress (text, tool steps or a plan, and a Stop button) until the answer replaces it.
 
 Progress is optional. When a rate limit is nearly used up, Ram skips the call and does not wait.
 
@@ -12,25 +12,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 
+from ram.agent.checklist import Checklist, without_checklist
 from ram.agent.messages import Json
 from ram.secrets import clean
 from ram.slack.client.api import RateLimited, SlackError
 from ram.slack.formatting import markdown
 from ram.slack.formatting.blocks import LIVE, MessageDraft, stop_button
 from ram.slack.sending.live_message import RESERVED_EDITS, LiveMessage, MessageState
+from ram.slack.sending.plan_cards import plan_cards
 from ram.slack.sending.posting import ThreadPoster
 from ram.slack.sending.redraw import RedrawTimer
 from ram.slack.sending.stream import APPEND, MAX_SECONDS, STATUS, NativeStream, Tasks, can_stream, set_status
 
 STEPS_DELAY = 0.3  # a quicker run shows its text and nothing else
 BUTTON_DELAY = 2.0  # a run without tools gets its Stop button after this time
+PLAN_DELAY = 3.0  # a quicker run does not show its plan
 BURST_SECONDS, MAX_BURSTS = 0.003, 5
 APPEND_PAUSE, FIRST_EDIT_PAUSE, EDIT_PAUSE, RETRY_PAUSE = 0.5, 0.75, 3.0, 1.0
 IN_FLIGHT_SECONDS = 1.0  # how long the answer waits for an edit that is under way
 NEW_POST_SECONDS = 30  # a later answer is a new post, because an edit notifies nobody
 SHOWN_CHARACTERS = markdown.MAX_POSTS * markdown.MAX_BYTES
 SHOWN_STEPS = 5
-ICONS = {"in_progress": "⏳", "complete": "✓", "error": "✗"}
+ICONS = {"pending": "○", "in_progress": "⏳", "complete": "✓", "error": "✗"}
 
 
 class LiveState(Enum):
@@ -63,6 +66,8 @@ class LiveReply:
         self._pieces: list[str] = []
         self._turn_start = 0  # the first piece of the model's current turn
         self._steps: dict[int, tuple[str, str]] = {}
+        self._checklist: Checklist | None = None
+        self._plan_delay = PLAN_DELAY
         # What Slack shows.
         self._stream = NativeStream(poster, recipient or {})
         self._message = LiveMessage(poster)
@@ -77,6 +82,13 @@ class LiveReply:
         self._timer.draw_by(self._began_at + STEPS_DELAY)
 
     # What the run reports.
+
+    def planned(self, checklist: Checklist | None) -> None:
+        if checklist != self._checklist:
+            if not self._pieces:  # The run resumes, so it has been long already.
+                self._plan_delay = STEPS_DELAY
+            self._checklist = checklist
+            self._timer.draw_by(max(self._began_at + self._plan_delay, self._pause_ends_at))
 
     def wrote(self, text: str) -> None:
         self._pieces.append(text)
@@ -161,7 +173,7 @@ class LiveReply:
 
     async def _draw_run(self) -> bool:
         age = self._age() + 0.01  # a timer may fire a moment early
-        steps = self._steps if age >= STEPS_DELAY else {}
+        steps = self._plan() or (self._steps if age >= STEPS_DELAY else {})
         text = markdown.settled(self._text()[:SHOWN_CHARACTERS]) if self._shows_text else ""
         needs_button = bool(steps) or age >= BUTTON_DELAY
         self._has_new_text, done = False, True
@@ -169,7 +181,10 @@ class LiveReply:
         if self._state is LiveState.STARTING and (text or steps):
             await self._start_stream(text, steps)
         elif self._state is LiveState.STREAMING:
-            done = await self._extend_stream(text, steps)
+            earlier = {
+                step_id: step for step_id, step in self._steps.items() if self._stream.has_task(step_id)
+            }
+            done = await self._extend_stream(text, {**earlier, **steps})
 
         if self._state is LiveState.STREAMING:
             self._timer.draw_by(self._stream.started_at + MAX_SECONDS + 1)  # even if nothing else happens
@@ -177,8 +192,10 @@ class LiveReply:
         elif self._state is not LiveState.CLOSED and (text or needs_button):
             done = await self._show_message(markdown.split(text)[-1], steps)
 
-        self._has_shown_text |= done and bool(text)
+        self._has_shown_text |= done and bool(text or self._checklist)
         self._has_new_text |= not done
+        if self._checklist and age < self._plan_delay:
+            self._timer.draw_by(self._began_at + self._plan_delay)
         if not needs_button:
             self._timer.draw_by(self._began_at + (STEPS_DELAY if age < STEPS_DELAY else BUTTON_DELAY))
         if (
@@ -221,7 +238,8 @@ class LiveReply:
         self._old_button, self._message = self._message, LiveMessage(self._poster, self._stream.ts)
 
     async def _show_message(self, text: str, steps: Tasks) -> bool:
-        lines = (f"{ICONS[status]} {title}" for title, status in list(steps.values())[-SHOWN_STEPS:])
+        shown = list(steps.values())[-max(SHOWN_STEPS, len(self._plan())) :]
+        lines = (f"{ICONS[status]} {title}" for title, status in shown)
         # A lost stream may be there, so a live message would show the text twice.
         done = self._stream.is_lost or await self._message.show(
             MessageDraft(LIVE, text, "\n".join(lines) or "Working…", last=[self._button])
@@ -236,8 +254,14 @@ class LiveReply:
             self._needs_status, self.has_set_status = False, True
             await set_status(self._poster, "processing")
 
+    def _plan(self) -> Tasks:
+        """The plan takes the place of the tool steps. It is empty if there is none to show yet."""
+        if not self._checklist or self._age() + 0.01 < self._plan_delay:
+            return {}
+        return plan_cards(self._checklist, self._steps)
+
     def _text(self) -> str:
-        return clean("".join(self._pieces))
+        return clean(without_checklist("".join(self._pieces), is_growing=True))
 
     def _age(self) -> float:
         return self._loop.time() - self._began_at

@@ -59,7 +59,12 @@ class NativeStream:
     def fits(self, text: str, tasks: Tasks) -> bool:
         if self.is_open and asyncio.get_running_loop().time() - self.started_at > MAX_SECONDS:
             return False
+        if not self._tasks.keys() <= tasks.keys():  # A stream cannot take a card away.
+            return False
         return text.startswith(self._text) and self._bytes + _size(self._chunks(text, tasks)) <= MAX_BYTES
+
+    def has_task(self, step_id: int) -> bool:
+        return step_id in self._tasks
 
     def can_become(self, draft: MessageDraft) -> bool:
         """Whether the stream shows the beginning of this message and nothing else."""

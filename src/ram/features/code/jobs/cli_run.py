@@ -25,7 +25,6 @@ from ram.features.code.jobs.progress import JobProgress, one_line
 from ram.features.code.jobs.relay import Relay
 from ram.features.code.jobs.workspace import JobWorkspace
 from ram.features.code.secret_scan import masked
-from ram.llm import catalog
 from ram.llm.prices import PriceList
 from ram.sandbox import Mount
 
@@ -69,7 +68,9 @@ class CliRun:
 
     async def finish(self, task: str) -> str:
         workspace, coding = self._workspace, self._workspace.config.coding
-        spec = catalog.load(workspace.host.settings).get(workspace.job.request["model"])
+        spec = workspace.host.models.catalog.get(workspace.job.request["model"])
+        model = workspace.host.models.get(spec.name)
+        await workspace.host.models.wait_for_prices()
         prices, api = PriceList(workspace.host.settings.ram_home), self._cli.api(spec.api)
         relay = Relay(workspace.host, workspace.job, spec, api, prices)
         folder = workspace.settings.cli_config or coding.cli_config
@@ -77,7 +78,6 @@ class CliRun:
             raise ToolError(f"The folder {folder} does not exist. An admin should correct `cli_config`.")
         own = folder / self._cli.name if folder and (folder / self._cli.name).is_dir() else None
         async with job_sandbox(workspace) as job_box, relay.serving(job_box.port(RELAY_PORT)):
-            model = workspace.host.models.get(spec.name)
             options = LaunchOptions(
                 spec.id, api, model.window, self._session, job_box.scratch, own, model.sees_images
             )

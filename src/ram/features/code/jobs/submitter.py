@@ -16,7 +16,6 @@ from ram.features.code.projects.config import CliName
 from ram.features.code.projects.copies import COPY, ThreadCopy
 from ram.features.code.projects.project import NO_PROJECT, Project, main_project
 from ram.features.code.projects.storage import ProjectStorage
-from ram.llm import catalog
 from ram.store import outbox, state
 from ram.store.database import Connection
 
@@ -68,7 +67,7 @@ class JobSubmitter:
         config = self._storage.config
         settings = project.settings(config)
         try:
-            spec = catalog.load(self._host.settings).get(settings.model or config.coding.model or model)
+            spec = self._host.models.catalog.get(settings.model or config.coding.model or model)
         except ConfigError as error:
             raise ToolError(str(error)) from None
         wanted = cli or (copy.cli if copy else None) or settings.cli or config.coding.cli
