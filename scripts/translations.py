@@ -27,14 +27,18 @@ def read(path: Path) -> Catalog:
         return read_po(file, abort_invalid=True)
 
 
+def sources() -> list[Path]:
+    paths = sorted([*SOURCE.rglob("*.py"), *ROOT.glob("management/ram_management/*.py")])
+    return [path for path in paths if "ram.i18n import" in path.read_text()]
+
+
 def marked_texts() -> Catalog:
     found = Catalog()
-    for path in sorted([*SOURCE.rglob("*.py"), *ROOT.glob("management/ram_management/*.py")]):
-        if "ram.i18n import" in path.read_text():
-            for _line, text, comments, _context in extract_from_file(
-                "python", path, KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True
-            ):
-                found.add(text, auto_comments=comments)
+    for path in sources():
+        for _line, text, comments, _context in extract_from_file(
+            "python", path, KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True
+        ):
+            found.add(text, auto_comments=comments)
     return found
 
 

@@ -10,16 +10,19 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from ram.i18n import N_
+
 MIB = 1 << 20
 MIN_RESERVE, MAX_RESERVE = 16 * MIB, 256 * MIB
 BALLAST = 8 * MIB
 POLL_SECONDS = 0.02
+NEARLY_FULL = N_("the server's disk is nearly full")
 ADVICE = "An admin should free some space, or set `retention_days`."
 
 
 class DiskFull(OSError):
     def __init__(self) -> None:
-        super().__init__(errno.ENOSPC, "the server's disk is nearly full")
+        super().__init__(errno.ENOSPC, NEARLY_FULL)
 
     def __str__(self) -> str:
         return str(self.strerror)

@@ -46,7 +46,8 @@ class Help:
         for command in offered:
             firsts.setdefault(command.usage.split()[0], command)
         rest = (command for name, command in firsts.items() if name not in (*EXPLAINED, "help"))
-        others = ", ".join(f"`{_(command.usage).split()[0]}`" for command in rest)
+        # Translators: This stands between the items of a list.
+        others = _(", ").join(f"`{_(command.usage).split()[0]}`" for command in rest)
         return "\n".join(
             (
                 _("**Commands**, such as `/ram status` or, in a thread, `@Ram status`:"),
@@ -62,4 +63,4 @@ class Help:
 
 
 def _line(command: Command) -> str:
-    return f"- `{_(command.usage)}`: {_(command.help)}"
+    return "- " + _("`{usage}`: {help}", usage=_(command.usage), help=_(command.help))

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ram.i18n import N_, TRANSLATED, _, catalogue, speaking
+from ram.i18n import N_, _, speaking
 from ram.playground.composing import slash_command, to_wire
 from ram.playground.loopback import LoopbackServer
 from ram.playground.page.feed import MAX_UPLOAD_MB, ChangeFeed
@@ -19,12 +19,13 @@ from ram.playground.session import PlaygroundSession
 from ram.playground.slack import content
 from ram.playground.slack.directory import BOT_USER, MethodError
 from ram.playground.slack.people import Sent
+from ram.runs import commands
 from ram.sign_in import SignIn
 from ram.store.playground import was_received
 
 STATIC = Path(__file__).parent / "static"
 # Slack has no slash commands in threads. These concern a thread, so there they go as a mention.
-THREAD_COMMANDS = (N_("context"), N_("stop"))
+THREAD_COMMANDS = ("context", "stop")
 IGNORED_IN_CHANNEL = N_("Ram ignored this. In a channel, it answers only when you mention @Ram.")
 IGNORED_ALERT = N_(
     "No watch took this alert. Press “Watch for alerts” first; /ram watches shows what it skipped."
@@ -98,7 +99,7 @@ class PageServer(LoopbackServer):
         if (command := slash_command(text)) is not None:
             if uploads:
                 raise ValueError(_("A command takes no files. Remove them, or send them with a question."))
-            if not (thread_ts and _is_about_thread(command)):
+            if not (thread_ts and self._is_about_thread(command)):
                 self._slack.command(command, user=user, channel=channel)
                 return web.json_response({})
             text = f"<@{BOT_USER}> {command}"
@@ -174,15 +175,14 @@ class PageServer(LoopbackServer):
         self._slack.stop_session(channel, str(form["thread"]), user=user)
         return web.json_response({})
 
+    def _is_about_thread(self, text: str) -> bool:
+        found = commands.find(self._session.host.commands, text)
+        return found is not None and found[0].usage.startswith(THREAD_COMMANDS)
+
     def _actor(self, user: str, channel: str) -> tuple[str, str]:
         if user not in self._workspace.joined(channel).members or user not in self._session.people:
             raise MethodError("not_in_channel")
         return user, channel
-
-
-def _is_about_thread(command: str) -> bool:
-    names = (catalogue(language).gettext(name) for language in TRANSLATED for name in THREAD_COMMANDS)
-    return command.lower().startswith((*THREAD_COMMANDS, *names))
 
 
 @web.middleware

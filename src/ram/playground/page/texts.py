@@ -48,6 +48,8 @@ TEXTS = {
     "markdownQuestion": N_("show Markdown with a table, code and Chinese"),
     "watch": N_("Watch for alerts"),
     "watchQuestion": N_("Look into every alert here"),
+    "help": N_("help"),
+    "watches": N_("watches"),
     "postAlert": N_("Post an alert"),
     # Messages and dialogs.
     "messages": N_("Messages"),

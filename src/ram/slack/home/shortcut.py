@@ -15,6 +15,7 @@ from ram.agent.triggers import ShortcutTrigger
 from ram.agent.truncation import one_line, truncate_middle
 from ram.host import Host, Refusal
 from ram.i18n import _
+from ram.language_detection import detect
 from ram.secrets import clean
 from ram.slack.client.api import SlackError
 from ram.slack.formatting.blocks import MessageDraft
@@ -61,6 +62,7 @@ class Shortcut:
         """Open a thread in the person's DM, and start a run there. `place` is where the message is."""
         slack, (ts, root) = self.slack, key.split(":")
         question = clean("".join(values["question"]).strip())
+        i18n.set_language(detect(question) or i18n.current())
         question = question or _("Explain this message, and say what I could do next.")
         link = links.to_message(slack.url, place.channel, ts, root)
         opening = _(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ram.agent.messages import Image, Json
+from ram.disk import NEARLY_FULL
 from ram.documents import Unreadable
 from ram.file_store import ORIGINAL, FileStore, TooManyFiles
 from ram.i18n import _
@@ -115,7 +116,7 @@ class Attachments:
             notice = _(
                 "I could not save what you attached: {reason}. An admin should free some space, or set"
                 " `retention_days`.",
-                reason=reasons[0],
+                reason=_(NEARLY_FULL) if reasons[0] == NEARLY_FULL else reasons[0],
             )
             await self._db.write(outbox.say, reading.place.conversation_id, notice)
 

@@ -120,7 +120,7 @@ class InteractionHandler:
             return _(feedback_dialog.THANKS)
         request = OpenDialog(feedback_dialog.DIALOG, str(run_id), "")
         problem = await self.dialogs.open(body, request, user_id, body["channel"]["id"])
-        return problem and f"{feedback_dialog.THANKS} {problem}"
+        return problem and f"{_(feedback_dialog.THANKS)} {problem}"
 
     async def _retry(self, user_id: str, run_id: str, marker: str) -> str | None:
         team = self._slack.team
