@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from ram import disk
 from ram.i18n import N_, _
+from ram.store.damage import DAMAGED
 from ram.store.database import Connection, sqlite_file
 from ram.store.reports.health import Activity, activity, live_nodes
 
@@ -23,7 +24,7 @@ def health(conn: Connection) -> Health:
     """If Ram still answers, `ok` is true and `problem` may hold a warning."""
     nodes, file = live_nodes(conn), sqlite_file(conn.engine)
     if failure := next((each.failure for each in nodes if each.failure), ""):
-        return Health(ok=False, problem=failure)
+        return Health(ok=False, problem=_(DAMAGED) if failure == DAMAGED else failure)
     if not nodes and file and disk.free(file) < disk.MIN_RESERVE:  # A full disk stops heartbeats too.
         return Health(ok=False, problem=disk.shortage(file))
     if not nodes:

@@ -139,7 +139,7 @@ def export_run(conn: Conn, id: Id, content: export.Content = "trace") -> Respons
 def get_step(conn: Conn, id: Id, kind: runs.StepKind, step_id: Id) -> steps.Body:
     if found := steps.bodies(conn, id, kind, step_id):
         return found[0]
-    raise NotFound(f"step {kind}-{step_id} in run {id}")
+    raise NotFound(_("step {step} in run {run}", step=f"{kind}-{step_id}", run=id))
 
 
 @router.get("/api/runs/{id}/prompts")
@@ -200,7 +200,7 @@ def list_replays(
 def get_replay(conn: Conn, id: Id, run_id: Id) -> evaluations.Pair:
     if found := evaluations.pairs(conn, id, run_id):
         return found[0]
-    raise NotFound(f"run {run_id} in evaluation {id}")
+    raise NotFound(_("run {run} in evaluation {id}", run=run_id, id=id))
 
 
 @router.get("/api/why")

@@ -94,4 +94,4 @@ def table(page_id: str, settings: Settings, conn: Connection) -> Table:
         if page.id == page_id:
             rows = page.rows(settings, watch_config(settings.ram_home).get(), conn)
             return Table(rows=clean_json(rows), **dict(topic(page)))
-    raise NotFound("such set-up page")
+    raise NotFound(_("such set-up page"))

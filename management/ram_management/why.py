@@ -18,7 +18,7 @@ NO_RECORD = N_(
 )
 AWAITED = {
     "approval": N_("an approval"),
-    "private approval": N_("an approval (the asker has not sent the request to admins elsewhere)"),
+    "private approval": N_("the asker's consent to send its request to the admins"),
     "question": N_("the answer to its question"),
 }
 UNDELIVERED = {

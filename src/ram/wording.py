@@ -1,12 +1,12 @@
 """Text for people about stored rows. The store holds facts, and the wording is kept here."""
 
-from ram.i18n import N_
+from ram.i18n import N_, _
 
 RESTORE_REASON = N_("Ram was restored from a backup")
 RESTORE_NOTICE = N_(
     "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."
 )
-JOB_FAILURES = {"code": "Coding failed. ", "publish": "Publishing failed. "}  # by the kind of job
+JOB_FAILURES = {"code": N_("Coding failed. "), "publish": N_("Publishing failed. ")}  # by the kind of job
 
 # The labels of `ram.store.asks.Decision`.
 APPROVAL_LABELS = {
@@ -18,20 +18,24 @@ APPROVAL_LABELS = {
     "send_to_admins": N_("Send to admins"),
 }
 _DECISIONS = {
-    "pending": "waits for its turn",
-    "merged": "joined the run at work",
-    "answered": "answers Ram's question",
-    "command": "command",
-    "stopped": "withdrawn",
+    "pending": N_("waits for its turn"),
+    "merged": N_("joined the run at work"),
+    "answered": N_("answers Ram's question"),
+    "command": N_("command"),
+    "stopped": N_("withdrawn"),
 }
 
 
 def event_note(decision: str, reason: str, *, is_retry: bool) -> str:
     """Say what Ram did with an event. The note is empty if the event simply started a run."""
     if note := _DECISIONS.get(decision):
-        return f"{note}: {reason}" if reason else note
-    return "tried again" if is_retry else ""
+        return _("{note}: {reason}", note=_(note), reason=reason) if reason else _(note)
+    return _("tried again") if is_retry else ""
+
+
+def translated(texts: dict[str, str]) -> dict[str, str]:
+    return {key: _(text) for key, text in texts.items()}
 
 
 def not_found(what: str) -> str:
-    return f"There is no {what}. Check the id; retention may also have deleted it."
+    return _("There is no {what}. Check the id; retention may also have deleted it.", what=what)

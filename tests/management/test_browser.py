@@ -22,7 +22,7 @@ from ram_management.app import create_app
 from ram_management.listener import listen
 from tests.management.history import CHANNELS, PEOPLE, History, add_evaluation
 from tests.management.test_messages import picture
-from tests.support import GUEST, Reply, ToolCall, calls
+from tests.support import ADMIN, GUEST, Reply, ToolCall, calls
 
 WEB = Path(__file__).parents[2] / "management/web"
 SELECTED = ".step[aria-current=true]"
@@ -365,6 +365,20 @@ async def test_the_language_follows_the_config_then_the_browser_and_can_be_switc
     await expect(page.get_by_role("alert")).to_contain_text("There is no run 9")
 
 
+async def test_in_chinese_no_label_is_left_in_english(page, history, engine):
+    with engine.begin() as conn:
+        add_evaluation(conn, range(1, 10))
+    await page.get_by_role("button", name="中文").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("为什么没回复？")
+    for path in ("/", "/feedback", "/runs/5", "/evaluations/1", "/setup/agents", "/setup/skills"):
+        await page.goto(path)
+        await expect(page.locator("th").first).to_be_visible()
+        labels = await page.locator("nav a, h1, h3, th, dt, .badge, .page-title p").all_text_contents()
+        assert [
+            label for label in labels if label.isascii() and label.strip() not in ("Ram", "Token", "ID")
+        ] == []
+
+
 async def test_an_explanation_is_listed_and_shown_with_its_run(page, history, engine, api):
     comment = "<b>wrong</b> branch"
     with engine.begin() as conn:
@@ -396,3 +410,18 @@ async def test_an_evaluation_leads_to_both_answers_side_by_side(page, history, e
     await page.goto("/evaluations/1/replays/8")
     await expect(page.get_by_role("region", name="Replay")).to_contain_text("Not made")
     await expect(page.get_by_role("region", name="Original")).to_contain_text("ticket")
+
+
+async def test_a_run_says_whether_it_waits_for_the_askers_consent_or_for_an_admin(page, ram, slack, model):
+    await ram.start({"bash_allowlist": []})
+    model.script(calls("bash", command="echo hi"), calls("bash", command="echo hi"))
+    card = await slack.button(slack.dm("go"), "Send to admins")
+    await page.goto("/runs/1")
+    await expect(page.locator(".waterfall")).to_contain_text("Wait for the asker's consent")
+    await expect(page.locator(".exchange")).to_contain_text("No admin has seen it yet")
+    slack.click(card, "Send to admins")
+    await expect(page.locator(".exchange")).to_contain_text("waits for an admin")
+
+    await slack.button(slack.dm("go", user=ADMIN), "Approve")  # With an admin present, no consent is needed.
+    await page.goto("/runs/2")
+    await expect(page.locator(".waterfall")).to_contain_text("Wait for an admin")

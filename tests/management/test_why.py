@@ -52,7 +52,7 @@ async def test_a_request_from_a_dm_waits_for_the_asker_and_then_for_an_admin(ram
     await ram.start({"bash_allowlist": []})
     model.script(calls("bash", command="echo hi"))
     card = await slack.button(sent := slack.dm("go"), "Send to admins")
-    assert "the asker has not sent the request" in await why(sent)
+    assert "the asker's consent" in await why(sent)
     slack.click(card, "Send to admins")
     await slack.reply(sent, "Sent to the admins")
     assert (await why(sent)).endswith("it needs an approval.")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ram.config.files import Section
+from ram.i18n import N_
 
 
 def _slack_id(text: str) -> str:
@@ -32,13 +33,17 @@ class Access(Section):
 
 
 class ContextPolicy(Section):
-    dm_messages: EarlierMessages = Field(20, description="Earlier DM messages given to a new top-level one")
-    private_messages: EarlierMessages = Field(15, description="The same for a private channel or group DM")
-    public_messages: EarlierMessages = Field(10, description="The same for a public channel")
-    public_minutes: NonNegativeInt = Field(120, description="How far back to look in a public channel")
-    thread_messages: PositiveInt = Field(1000, description="Unread messages of a thread given to a run")
+    dm_messages: EarlierMessages = Field(
+        20, description=N_("Earlier DM messages given to a new top-level one")
+    )
+    private_messages: EarlierMessages = Field(
+        15, description=N_("The same for a private channel or group DM")
+    )
+    public_messages: EarlierMessages = Field(10, description=N_("The same for a public channel"))
+    public_minutes: NonNegativeInt = Field(120, description=N_("How far back to look in a public channel"))
+    thread_messages: PositiveInt = Field(1000, description=N_("Unread messages of a thread given to a run"))
     images: NonNegativeInt = Field(
-        4, description="The most images in a request; beyond it, the newest half stay"
+        4, description=N_("The most images in a request; beyond it, the newest half stay")
     )
 
     def earlier_messages(self, channel_kind: str) -> int:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-DAMAGED = "The database is damaged. Stop Ram, and restore a backup with `ram restore`."
+from ram.i18n import N_
+
+DAMAGED = N_("The database is damaged. Stop Ram, and restore a backup with `ram restore`.")
 SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 POSTGRES_STATES = ("XX001", "XX002")  # data_corrupted, index_corrupted
 STEPS_BETWEEN_POLLS = 1000

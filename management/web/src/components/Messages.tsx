@@ -3,7 +3,7 @@ import { useDirectory } from "../api/directory";
 import type { Delivery, Event, RunSummary } from "../api/types";
 import { compact, cost, duration, tokens } from "../lib/format";
 import { t } from "../lib/i18n";
-import { decision, term } from "../lib/terms";
+import { term } from "../lib/terms";
 import logo from "../logo.svg";
 import { RunBadge } from "./Badge";
 import { Time } from "./Facts";
@@ -58,9 +58,7 @@ export function Posted({ post }: { post: Delivery }) {
       <Markdown text={withNames(post.text)} />
       {post.detail && <Verbatim text={post.detail} />}
       {post.answer && (
-        <p className="muted">
-          {t("{name}: {text}", { name: person(post.answered_by), text: decision(post.answer) })}
-        </p>
+        <p className="muted">{t("{name}: {text}", { name: person(post.answered_by), text: post.answer })}</p>
       )}
       {post.status === "failed" && <Alert>{t("Not delivered: {error}", { error: post.error })}</Alert>}
     </article>

@@ -100,16 +100,6 @@ export const term = lookUp({
   "held up": t("Held up"),
 });
 
-/** An answer to an approval. */
-export const decision = lookUp({
-  Approve: t("Approve"),
-  "Approve for this thread": t("Approve for this thread"),
-  "Always allow": t("Always allow"),
-  Deny: t("Deny"),
-  Withdraw: t("Withdraw"),
-  "Send to admins": t("Send to admins"),
-});
-
 /** The title of a column of a set-up page. */
 export const columnTitle = lookUp({
   access: t("Access"),

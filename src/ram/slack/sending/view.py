@@ -203,6 +203,7 @@ class ThreadView:
         if present:
             return [await self._post(blocks.card(message, notify=present), message)]
         if Decision.FORWARD in message.data["options"]:  # Nothing leaves a private place unasked.
+            await self._slack.db.write(outbox.mark_needs_consent, message)
             return [await self._post(blocks.card(message, decisions=blocks.CONSENT_BUTTONS), message)]
         placed = await self._post(blocks.card(message), message)
         intro = _("A request from a thread that no admin is in.")

@@ -9,14 +9,13 @@ from sqlalchemy import ColumnElement, Connection, Select, Text, case, cast, func
 from ram import wording
 from ram.agent.messages import Json
 from ram.agent.triggers import trigger_class
+from ram.i18n import _
 from ram.store import blobs
 from ram.store.reports.reading import NotFound, Record
 from ram.store.tables import agent_run, ask, event, message, outgoing
 
 IS_HEARD = event.c.kind != "change"  # A "change" event only passes an edit on to the run.
 IS_MESSAGE = outgoing.c.kind.not_in(["progress", "ask_forwarded", "ask_closed"])  # These edit a message.
-_label = case(wording.APPROVAL_LABELS, value=ask.c.answer)
-ANSWER = func.coalesce(case((ask.c.kind == "approval", _label)), ask.c.answer, "")
 
 
 class Picture(BaseModel):
@@ -50,7 +49,8 @@ class Event(Record):
     @field_validator("origin", mode="before")
     @classmethod
     def _origin(cls, trigger: Json | None) -> str:
-        return "" if trigger is None else trigger_class(trigger).origin
+        origin = "" if trigger is None else trigger_class(trigger).origin
+        return origin and _(origin)
 
     @model_validator(mode="after")
     def _describe(self) -> Self:
@@ -105,12 +105,20 @@ def _images(conn: Connection, heard: Event) -> list[Picture]:
 def image(conn: Connection, sha: str) -> bytes:
     if content := blobs.get(conn, [sha]).get(sha):
         return content
-    raise NotFound("such image")
+    raise NotFound(_("such image"))
+
+
+def shown_answer() -> ColumnElement[str]:
+    """The answer to a question, or the label of the decision on an approval."""
+    label = case(wording.translated(wording.APPROVAL_LABELS), value=ask.c.answer)
+    return func.coalesce(case((ask.c.kind == "approval", label)), ask.c.answer, "")
 
 
 def deliveries(conn: Connection, where: ColumnElement[bool]) -> list[Delivery]:
     shown = (ask.c.run_id == outgoing.c.run_id) & (cast(ask.c.id, Text) == outgoing.c.data["key"].as_string())
-    asked = {name: func.coalesce(ask.c[name], "") for name in ("detail", "answered_by")} | {"answer": ANSWER}
+    asked = {name: func.coalesce(ask.c[name], "") for name in ("detail", "answered_by")} | {
+        "answer": shown_answer()
+    }
     ended = case((ask.c.status.in_(["expired", "withdrawn"]), ask.c.status), else_="")
     query = Delivery.select(outgoing, ended=ended, **asked).select_from(outgoing.outerjoin(ask, shown))
     return Delivery.all(conn, query.where(where, IS_MESSAGE).order_by(outgoing.c.id))

@@ -7,6 +7,7 @@ from ram.store import asks, conversations, jobs, runs
 from ram.store.reports.lists import Paging
 from ram.store.reports.messages import Delivery, Event, deliveries, events, select_events
 from ram.store.reports.reading import Page, preview
+from ram.store.reports.runs import awaited
 from ram.store.reports.summaries import RunSummary
 from ram.store.tables import event, outgoing
 
@@ -41,15 +42,13 @@ def of_message(conn: Connection, channel: str, ts: str) -> MessageOutcome:
         event=found,
         run=RunSummary.find(conn, [run_id])[0] if run_id else None,
         deliveries=deliveries(conn, posts),
-        open_ask=next((_awaited(row) for row in asks.open_in(conn, thread)), ""),
+        open_ask=next((_awaited(conn, row) for row in asks.open_in(conn, thread)), ""),
         open_job=next((job.status for job in jobs.unfinished(conn, thread) if job.run_id == run_id), ""),
     )
 
 
-def _awaited(ask: asks.StoredAsk) -> str:
-    """A request from a private place reaches admins elsewhere only once the asker has sent it."""
-    is_unsent = ask.kind == "approval" and asks.Decision.FORWARD in ask.options and not ask.answer
-    return "private approval" if is_unsent else ask.kind
+def _awaited(conn: Connection, ask: asks.StoredAsk) -> str:
+    return "private approval" if awaited(conn, ask.run_id)[ask.id] == "consent" else ask.kind
 
 
 def refusals(conn: Connection, paging: Paging) -> Page[Event]:

@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, case, exists, f
 from ram import wording
 from ram.agent.messages import Json, Message
 from ram.agent.model import Attempt, Request
+from ram.i18n import _
 from ram.store import blobs, trace
-from ram.store.reports.messages import ANSWER, Picture
+from ram.store.reports.messages import Picture, shown_answer
 from ram.store.reports.reading import NotFound, Record
 from ram.store.reports.runs import StepKind
 from ram.store.tables import agent_run, ask, llm_call, message, pause, tool_call
@@ -141,7 +142,7 @@ def bodies(conn: Connection, run_id: int, kind: StepKind, step_id: int | None = 
         return read(ToolCall, tool_call, _with_message(query, tool_call, tool_call.c.result_seq))
     if kind == "pause":
         return read(Pause, pause, Pause.select(pause))
-    return read(Wait, ask, Wait.select(ask, answer=ANSWER, is_approval=ask.c.kind == "approval"))
+    return read(Wait, ask, Wait.select(ask, answer=shown_answer(), is_approval=ask.c.kind == "approval"))
 
 
 def _with_message(query: Select[Any], table: Table, seq: ColumnElement[int]) -> Select[Any]:
@@ -153,7 +154,7 @@ def sent(conn: Connection, run_id: int, call_id: int) -> Sent | Relayed:
     query = select(*llm_call.c["model", "api", "request"], agent_run.c.conversation_id).join(agent_run)
     call = conn.execute(query.where(llm_call.c.run_id == run_id, llm_call.c.id == call_id)).first()
     if not call:
-        raise NotFound(f"model call {call_id} in run {run_id}")
+        raise NotFound(_("model call {id} in run {run}", id=call_id, run=run_id))
     if digests := call.request.get("parts"):
         parts = blobs.get(conn, digests)
         body, *messages = (orjson.loads(parts[sha]) for sha in digests)

@@ -18,13 +18,16 @@ JOB_FAILED = code_job.c.status.in_(["failed", "interrupted"])
 FAILED_BY_JOB = (agent_run.c.status == "answered") & agent_run.c.id.in_(
     select(code_job.c.run_id).where(JOB_FAILED)
 )
-_job_error = (
-    select(case(wording.JOB_FAILURES, value=code_job.c.kind) + code_job.c.report)
-    .where(code_job.c.run_id == agent_run.c.id, JOB_FAILED)
-    .order_by(code_job.c.id.desc())
-    .limit(1)
-    .scalar_subquery()
-)
+
+
+def _job_error() -> ColumnElement[str]:
+    return (
+        select(case(wording.translated(wording.JOB_FAILURES), value=code_job.c.kind) + code_job.c.report)
+        .where(code_job.c.run_id == agent_run.c.id, JOB_FAILED)
+        .order_by(code_job.c.id.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
 
 
 class RunSummary(Record):
@@ -55,7 +58,7 @@ class RunSummary(Record):
         """Read these runs, newest first. Their texts are truncated unless `whole` is set."""
         run = agent_run.c
         texts: dict[str, ColumnElement[str]] = {"question": run.question, "answer": run.answer}
-        texts["error"] = func.coalesce(case((run.status == "answered", _job_error)), run.error)
+        texts["error"] = func.coalesce(case((run.status == "answered", _job_error())), run.error)
         shown = texts if whole else {name: preview(text) for name, text in texts.items()}
         query = cls.select(agent_run, status=case((FAILED_BY_JOB, "failed"), else_=run.status), **shown)
         found = {

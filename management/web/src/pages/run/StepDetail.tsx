@@ -12,7 +12,7 @@ import { duration, list } from "../../lib/format";
 import { IN_PLACE, useQuery } from "../../lib/hooks";
 import { t } from "../../lib/i18n";
 import { json } from "../../lib/json";
-import { decision, term } from "../../lib/terms";
+import { term } from "../../lib/terms";
 import { isWait } from "../../lib/timeline";
 import { Arguments } from "./Arguments";
 import { ModelDetail, RawRequest } from "./ModelDetail";
@@ -110,8 +110,8 @@ function WaitDetail({ wait }: { wait: Wait }) {
   const facts = {
     [t("Asked")]: wait.title,
     [t("Details")]: wait.detail && <Verbatim text={wait.detail} />,
-    [t("Options")]: list(wait.options.map(decision)),
-    [t("Answer")]: decision(wait.answer),
+    [t("Options")]: list(wait.options),
+    [t("Answer")]: wait.answer,
     [t("Answered by")]: wait.answered_by && person(wait.answered_by),
   };
   return <Facts className="pairs" of={facts} />;
