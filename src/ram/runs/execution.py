@@ -13,6 +13,7 @@ from ram.agent.model import ModelError
 from ram.agent.tools import Waiting
 from ram.config import ConfigError
 from ram.host import Host, Refusal
+from ram.i18n import _, english
 from ram.logs import log
 from ram.runs.chat import Chat, Progress
 from ram.runs.empty_replies import EmptyReply
@@ -78,10 +79,13 @@ class Execution:
             self._host.db, lambda conn: self._lease.write(conn, record)
         )
         if waits:
-            log.warning("run waits for the model", kind=ending.error_kind, reason=ending.text)
+            log.warning("run waits for the model", kind=ending.error_kind, reason=english(ending.text))
         else:
             log.error(
-                "run failed", kind=ending.error_kind, reason=ending.text, exception=ending.traceback or None
+                "run failed",
+                kind=ending.error_kind,
+                reason=english(ending.text),
+                exception=ending.traceback or None,
             )
         return outgoing
 
@@ -102,7 +106,7 @@ class Execution:
         except TimeoutError:
             if deadline.expired():
                 raise LimitReached(
-                    f"I reached the time limit of {seconds:g} s. Say “continue” to go on."
+                    _("I reached the time limit of {seconds:g} s. Say “continue” to go on.", seconds=seconds)
                 ) from None
             raise
 
@@ -133,9 +137,11 @@ def _failure(error: Exception) -> Ending:
             return Ending("failed", str(error), error_kind="limit")
         case EmptyReply():
             return Ending(
-                "failed", "The model gave no answer. Try again, or put it differently.", error_kind="empty"
+                "failed", _("The model gave no answer. Try again, or put it differently."), error_kind="empty"
             )
         case Refusal() | ConfigError():
             return Ending("failed", str(error), error_kind="setup")
-    text = f"I hit a fault of my own ({type(error).__name__}). Try again; the trace has the details."
+    text = _(
+        "I hit a fault of my own ({error}). Try again; the trace has the details.", error=type(error).__name__
+    )
     return Ending("failed", text, error_kind="bug", traceback="".join(traceback.format_exception(error)))

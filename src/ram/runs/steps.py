@@ -12,6 +12,7 @@ from ram.agent.model import ModelError, Request
 from ram.agent.tools import Toolbox
 from ram.agent.window import Window, text_tokens, tokens
 from ram.host import Host, Plan
+from ram.i18n import _
 from ram.runs.chat import Chat, Progress
 from ram.runs.compaction import HistoryCompactor
 from ram.runs.empty_replies import after_empty_reply
@@ -88,7 +89,7 @@ class DurableSteps:
 
     @property
     def notes(self) -> list[str]:
-        cut_short = ["cut short by the model's output limit"] * self._cut_short
+        cut_short = [_("cut short by the model's output limit")] * self._cut_short
         return self.tools.notes + cut_short + self._plan.footnotes
 
     async def begin(self) -> None:

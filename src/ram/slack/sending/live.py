@@ -14,6 +14,7 @@ from enum import Enum, auto
 
 from ram.agent.checklist import Checklist, without_checklist
 from ram.agent.messages import Json
+from ram.i18n import _
 from ram.secrets import clean
 from ram.slack.client.api import RateLimited, SlackError
 from ram.slack.formatting import markdown
@@ -242,7 +243,7 @@ class LiveReply:
         lines = (f"{ICONS[status]} {title}" for title, status in shown)
         # A lost stream may be there, so a live message would show the text twice.
         done = self._stream.is_lost or await self._message.show(
-            MessageDraft(LIVE, text, "\n".join(lines) or "Working…", last=[self._button])
+            MessageDraft(LIVE, text, "\n".join(lines) or _("Working…"), last=[self._button])
         )
         if done and (text or steps):
             self._pause_ends_at = self._loop.time() + self._edit_pause
