@@ -35,6 +35,7 @@ def bash(line, folder):
         "(cd / && pwd); echo a \\\n  b",
         "TZ=Asia/Shanghai date -d @0 +%H",
         "sed -n '2,3p' a.py | sort -rn | uniq -c",
+        "uniq -f 0 -cw 9 a.py -",
         "cat <<'E' | tr a-z A-Z\n  a $x `b`\nE\necho done",
         'tr a b <<< "a \\"a\\"" >&1',
         'for f in *.py; do echo "== ${f%.py}"; sed -n 1p "$f"; done | nl',
@@ -54,6 +55,7 @@ def test_lines_that_models_write_pass_and_mean_the_same(line, folder):
     "line",
     [
         *(f"echo hi{joint}touch M" for joint in (";", "&&", "||", "|", "&", "\n", "\n\\", "\r#;", "\\\n#;")),
+        "uniq a.py M",
         "echo $(touch M)",
         'echo "`touch M`"',
         "echo ${x:-`touch M`}",

@@ -99,7 +99,12 @@ async def test_a_removed_right_is_gone_at_the_next_call_even_if_the_edit_is_brok
 
 async def test_a_read_only_line_cannot_write_whatever_its_programs_do(ram, use):
     await ram.start()
-    assert "Read-only file system" in await use("bash", command="uniq /etc/passwd copy")
+    assert "Read-only file system" in await use("bash", command="files='/etc/passwd copy'; uniq $files")
+
+
+async def test_uniq_writes_to_its_second_file(ram, use):
+    await ram.start()
+    assert await use("bash", command="seq 2 | uniq -f 0 - out; cat out") == "1\n2"
 
 
 async def test_read_only_calls_run_together(ram, slack, model):

@@ -4,11 +4,13 @@ import re
 import shlex
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from ram.features.shell import git_guard
 from ram.features.shell.config import READ_ONLY_COMMANDS
 from ram.features.shell.parser import rebuild
 from ram.features.shell.words import UnsupportedSyntax, Word
+from ram.i18n import _
 
 # These options make a reading program write files or start programs. Long options may be abbreviated.
 # Python and bash both match these patterns.
@@ -20,7 +22,8 @@ RISKY_OPTIONS = {
     "sed": r"-[a-zA-Z]*i|--i",
     "sort": r"-[a-zA-Z]*o|--(o|co)",
 }
-# Use the programs, because the built-ins can set variables and run code that is hidden in a name.
+UNIQ_OPTION_WITH_VALUE = r"-[a-z]*[fsw]|--(skip-fields|skip-chars|check-chars)"
+# Use the programs `printf` and `test`, because bash's built-ins can run code that is hidden in a name.
 PRELUDE = "enable -n printf test; "
 # An argument that comes from a variable can be checked only as the script runs.
 OPTION_GUARD = (
@@ -55,7 +58,7 @@ def allowed_line(line: str, allowlist: Sequence[str]) -> str:
     try:
         checked = rebuild(line, check)
     except UnsupportedSyntax as error:
-        raise NeedsApproval(f"the allowlist cannot check {error}") from None
+        raise NeedsApproval(_("the allowlist cannot check {what}", what=error)) from None
     if check.missing:
         can_be_granted = all(map(_can_be_granted, check.missing))
         raise NeedsApproval(
@@ -80,7 +83,7 @@ class _Check:
 
     def __init__(self, entries: list[tuple[str, ...]]) -> None:
         self.entries = entries
-        self.missing: dict[str, str] = {}  # Each entry has the reason why it is needed.
+        self.missing: dict[str, str] = {}  # This maps each missing entry to the reason why it is needed.
         self.functions: set[str] = set()  # The rebuilt script calls these.
 
     def has(self, entry: str) -> bool:
@@ -94,19 +97,26 @@ class _Check:
         program = words[0].text
         own = [entry for entry in self.entries if entry[0] == program]
         matching = [entry for entry in own if _starts_with(words, entry)]
+        has_all_options = any(entry[-1] == "*" for entry in matching)
         if not (matching or any(_is_in_folder(program, entry) for entry in self.entries)):
-            self._lacks(words, own, "is not on the allowlist")
-        elif program in RISKY_OPTIONS and not any(entry[-1] == "*" for entry in matching):
+            self._lacks(words, own)
+        elif program in RISKY_OPTIONS and not has_all_options:
             return self._reading_command(words, matching)
+        elif program == "uniq" and not has_all_options and _uniq_writes(words):
+            self.require(">", _("it writes to a file"))
         return " ".join(word.source for word in words)
 
-    def _lacks(self, words: Sequence[Word], own: list[tuple[str, ...]], reason: str, *option: str) -> None:
-        """If the list names subcommands of the program, only the subcommand is missing."""
+    def _lacks(self, words: Sequence[Word], own: list[tuple[str, ...]], risky_option: str = "") -> None:
+        """Note the missing entry. If the list names subcommands of the program, that is a subcommand too."""
         program, *rest = words
         rest = _after_git_options(rest) if program.text == "git" else rest
         by_subcommand = any(len(entry) > 1 and entry[1][:1].isalpha() for entry in own)
         name = [program.text, *(word.text for word in rest[:by_subcommand])]
-        self.missing.setdefault(f"{shlex.join(name)} *", f"{_for_title(*name, *option)} {reason}")
+        if risky_option:
+            reason = _("{command} can write or start other programs", command=_for_title(*name, risky_option))
+        else:
+            reason = _("{command} is not on the allowlist", command=_for_title(*name))
+        self.missing.setdefault(f"{shlex.join(name)} *", reason)
 
     def _reading_command(self, words: Sequence[Word], matching: list[tuple[str, ...]]) -> str:
         program, *arguments = (word.text for word in words)
@@ -114,7 +124,7 @@ class _Check:
         for argument in arguments:
             is_named = not expands and any(argument in entry for entry in matching)
             if re.match(RISKY_OPTIONS[program], argument) and not is_named:
-                self._lacks(words, matching, "can write or start other programs", argument)
+                self._lacks(words, matching, risky_option=argument)
         hardened = _hardened(words)
         if program == "git" and all(" ".join(entry[:2]) in READ_ONLY_COMMANDS for entry in matching):
             self.functions.add(git_guard.FUNCTION)
@@ -123,6 +133,16 @@ class _Check:
             self.functions.add(OPTION_GUARD)
             hardened.insert(0, f"without_options {shlex.quote(RISKY_OPTIONS[program])}")
         return " ".join(hardened)
+
+
+def _uniq_writes(words: Sequence[Word]) -> bool:
+    """Whether `uniq` is given a second file, to which it writes."""
+    files = [
+        word
+        for before, word in pairwise(word.text for word in words)
+        if not re.match("-.", word) and not re.fullmatch(UNIQ_OPTION_WITH_VALUE, before)
+    ]
+    return len(files) > 1 and files[1] != "-"
 
 
 def _is_in_folder(program: str, entry: tuple[str, ...]) -> bool:

@@ -8,8 +8,9 @@ from ram import sandbox, secrets
 from ram.agent.tools import Context, ToolError
 from ram.features.shell.allowlist import NeedsApproval, allowed_line
 from ram.host import Host
+from ram.i18n import _, english
 
-# Rows hold these grants, so never change their form.
+# The database stores grants with these prefixes, so never change them.
 ONE_COMMAND = "bash:"  # The command's hash follows.
 ENTRIES = "bash:allow:"  # Entries of the allowlist follow, with commas between them.
 SYNTAX_CHECK_SECONDS = 20
@@ -28,15 +29,15 @@ async def approved_line(ctx: Context, host: Host, command: str, allowlist: Seque
     try:
         line = await asyncio.to_thread(allowed_line, command, [*allowlist, *granted])
     except NeedsApproval as needed:
-        if allowlist and not needed.missing:  # With an empty list, nothing starts unasked.
+        if allowlist and not needed.missing:  # With an empty list, not even this check runs.
             await _check_syntax(ctx, command)
-        reason = "config.json is broken" if host.config.error else str(needed)
+        reason = _("config.json is broken") if host.config.error else str(needed)
         grant = ENTRIES + ",".join(needed.missing) if needed.missing else own_grant
         await _approve(ctx, command, reason, grant, _scope(needed.missing))
         return command
     if any(approval.step_id == ctx.step_id for approval in earlier):
         # The list has grown since this call asked. A refusal still holds.
-        await _approve(ctx, command, "it was not on the allowlist", own_grant, _scope([]))
+        await _approve(ctx, command, _("it was not on the allowlist"), own_grant, _scope([]))
         return command
     return line
 
@@ -52,16 +53,21 @@ async def _check_syntax(ctx: Context, command: str) -> None:
 
 def _scope(entries: Sequence[str]) -> str:
     names = [
-        "writing files" if entry == ">" else f"any use of `{entry.removesuffix(' *')}`" for entry in entries
+        _("writing files") if entry == ">" else _("any use of `{program}`", program=entry.removesuffix(" *"))
+        for entry in entries
     ]
-    return ", ".join(names) or "this same command"
+    return ", ".join(names) or _("this same command")
 
 
 async def _approve(ctx: Context, command: str, reason: str, grant: str, scope: str) -> None:
     if secrets.clean(command) != command:  # The admin would see it with a part masked.
         raise ToolError("The command needs approval, but holds what looks like a key. Remove that.")
-    title = f"Run this command? It needs approval: {reason}. Approving for this thread allows {scope}."
+    title = _(
+        "Run this command? It needs approval: {reason}. Approving for this thread allows {scope}.",
+        reason=reason,
+        scope=scope,
+    )
     try:
         await ctx.approve(title, command, by="admin", grant=grant)
     except ToolError as error:
-        raise ToolError(f"Nothing was run: {reason}. {error}") from None
+        raise ToolError(f"Nothing was run: {english(reason)}. {error}") from None

@@ -1,4 +1,4 @@
-"""The `bash` tool. The allowlist is the policy, and the sandbox is the boundary."""
+"""The `bash` tool. The allowlist decides what needs approval, and the sandbox limits what can happen."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ MAX_COMMAND = 1_000_000
 MAX_READ_ONLY = 10_000  # The check for a read-only script runs on the event loop.
 # The script arrives on stdin, because the kernel limits one argument to 128 KB.
 RUN_STDIN = ["bash", "-c", 'read -rd ""; exec </dev/null; eval "$REPLY"']
-# Its input follows it, after a NUL. The pipe keeps a program that opens /dev/stdin from reading the script.
+# The input follows the script, after a NUL. The pipe hides the script from a program that opens /dev/stdin.
 RUN_WITH_INPUT = ["bash", "-c", 'read -rd ""; exec < <(cat); eval "$REPLY"']
 MAX_AT_ONCE = 16
 GIT_SETTINGS = {
@@ -63,10 +63,7 @@ def bash_tool(host: Host) -> Tool:
 
 
 def _reads_only(arguments: Json) -> bool:
-    """Whether the line only reads.
-
-    It then gets a read-only workspace, so this stays true whatever its programs do.
-    """
+    """Whether the script only reads. If so, it gets a read-only workspace, which enforces that."""
     command = str(arguments.get("command"))
     try:
         return len(command) <= MAX_READ_ONLY and bool(allowed_line(command, READ_ONLY_COMMANDS))

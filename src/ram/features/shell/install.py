@@ -11,7 +11,7 @@ from ram.features.shell.config import READ_ONLY_COMMANDS, ShellConfig, shell_con
 from ram.features.shell.upload_file import upload_tool
 from ram.features.shell.view_image import view_image_tool
 from ram.host import Example, Host, Plan
-from ram.i18n import N_
+from ram.i18n import N_, _
 from ram.logs import log
 
 # The prompt says this in place of an entry of the allowlist.
@@ -24,8 +24,8 @@ PHRASES = {
 
 async def install(host: Host) -> None:
     bash, upload, view_image = bash_tool(host), upload_tool(host), view_image_tool(host)
-    # A command can change only the thread's own files. Where any code may do that, a repeat may too.
-    open_bash = replace(bash, confirms_repeat=False)
+    # If the allowlist permits any code, repeating a command after a crash needs no approval either.
+    unrestricted_bash = replace(bash, confirms_repeat=False)
     if problem := await sandbox.problem():
         log.warning("commands are off, because there is no sandbox", remedy=problem)
     installed = "" if problem else await asyncio.to_thread(sandbox.describe)
@@ -34,7 +34,7 @@ async def install(host: Host) -> None:
     async def offer(run: Run, plan: Plan) -> None:
         config = shell_config(host.config)
         if not problem:
-            plan.tools += [open_bash if runs_any_code(config.allowed_commands) else bash, view_image]
+            plan.tools += [unrestricted_bash if runs_any_code(config.allowed_commands) else bash, view_image]
             plan.files_folder = sandbox.WORKSPACE
         if plan.allows("bash"):
             plan.instructions.append(
@@ -44,10 +44,10 @@ async def install(host: Host) -> None:
             )
         plan.tools.append(upload)
 
-    async def status(_: Place) -> str:
-        return f"Commands: off. {problem}" if problem else "Commands: on, in a sandbox"
+    async def status(_place: Place) -> str:
+        return _("Commands: off. {problem}", problem=problem) if problem else _("Commands: on, in a sandbox")
 
-    def can_chart(_: Place) -> bool:
+    def can_chart(_place: Place) -> bool:
         return has_charts and runs_any_code(shell_config(host.config).allowed_commands)
 
     host.add_planner(offer)

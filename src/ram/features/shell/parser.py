@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ram.features.shell.words import END, NAME, UnsupportedSyntax, Word, WordReader, literal
+from ram.i18n import _
 
 BLANKS = r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?"
 KEYWORD = rf"(?:if|then|elif|else|fi|while|until|do|done|[!{{}}]){END}"
@@ -16,16 +17,8 @@ OPERATOR = r"(?!.\\\n[&|>;])(?:&&|\|\||\|&|\||;(?![;&])|&(?!>))"  # A split oper
 REDIRECT = r"(?![<>]\()(?:[0-9]{0,2}(?:<<<|<<-?|>>|>\||[<>]&?)|&>>?)"
 BLOCK_ENDS = ("fi", "done", "esac", "}", ")", "]]")
 NOT_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
-NUMBER_TESTS = (
-    "-eq",
-    "-ne",
-    "-lt",
-    "-le",
-    "-gt",
-    "-ge",
-    "-v",
-    "-R",
-)  # In `[[`, these evaluate their operands.
+# Inside `[[`, these tests evaluate their operands.
+NUMBER_TESTS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v", "-R")
 HARMLESS_SETTING = re.compile(r"(TZ|LANG|LC_ALL)=[\w/.+:-]*|IFS=.*", re.ASCII | re.DOTALL)
 # Bash acts on these variables, or passes them on to programs.
 SPECIAL_VARIABLE = re.compile(
@@ -44,7 +37,7 @@ class Policy(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class _HereDocument:
-    """One whose body starts after the next line break."""
+    """A here-document whose body has not been read yet. The body starts after the next line break."""
 
     parts: list[str]
     index: int  # The body goes here in `parts`.
@@ -57,7 +50,7 @@ def rebuild(script: str, policy: Policy) -> str:
     try:
         return _Parser(script, policy).script()
     except RecursionError:
-        raise UnsupportedSyntax("such deep nesting") from None
+        raise UnsupportedSyntax(_("such deep nesting")) from None
 
 
 class _Parser(WordReader):
@@ -72,7 +65,7 @@ class _Parser(WordReader):
         parts: list[str] = []
         self._commands(parts, end)
         if self._documents:
-            raise UnsupportedSyntax("this here-document")
+            raise UnsupportedSyntax(_("this here-document"))
         self._documents = outer
         return " ".join(parts)
 
@@ -80,7 +73,7 @@ class _Parser(WordReader):
         return self.script(r"\)") if script is None else _Parser(script, self._policy).script()
 
     def _evaluates(self, what: str) -> None:
-        self._policy.require("eval", f"the allowlist cannot check {what}")
+        self._policy.require("eval", _("the allowlist cannot check {what}", what=what))
 
     def _next(self, pattern: str) -> re.Match[str] | None:
         self._take(BLANKS)
@@ -94,7 +87,7 @@ class _Parser(WordReader):
             elif match := self._take(f"{OPERATOR}|{KEYWORD}"):
                 parts.append(match[0])
             elif self._take(r"(?:for[ \t]*)?\(\("):
-                self._evaluates("this arithmetic")
+                self._evaluates(_("this arithmetic"))
                 self._arithmetic()
             elif self._take(r"\("):
                 parts.append("(")
@@ -106,7 +99,7 @@ class _Parser(WordReader):
             elif self._take(rf"\[\[{END}"):
                 self._condition(parts)
             elif match := self._take(rf"(?:function[ \t]+)?({NAME})[ \t]*\(\)|function[ \t]+({NAME})"):
-                self._evaluates("functions")
+                self._evaluates(_("functions"))
                 self._functions.add(match[1] or match[2])
             else:
                 self._simple_command(parts)
@@ -136,19 +129,20 @@ class _Parser(WordReader):
         parts.append("esac")
 
     def _condition(self, parts: list[str]) -> None:
-        self._policy.require("test", "`test` is not on the allowlist")
+        self._policy.require("test", _("`test` is not on the allowlist"))
         parts.append("[[")
         while parts[-1] != "]]":
             if match := self._next(rf"&&|\|\||(?:!=?|\]\]){END}|[()]|[<>](?!\()"):
                 parts.append(match[0])
             elif self._take(rf"=~{END}"):
-                self._evaluates("a regular expression")
+                self._evaluates(_("a regular expression"))
                 while not self._take(rf"(?=[ \t]\]\]{END})"):
-                    _ = self._take(r"[ \t|()<>&;]") or self._piece()
+                    if not self._take(r"[ \t|()<>&;]"):
+                        self._piece()
             elif not self._line_break():
                 parts.append(self._word().source)
                 if parts[-1] in NUMBER_TESTS:
-                    self._evaluates(f"`{parts[-1]}` in `[[`; use `[`")
+                    self._evaluates(_("`{test}` in `[[`; use `[`", test=parts[-1]))
 
     def _simple_command(self, parts: list[str]) -> None:
         follows_block = bool(parts) and parts[-1] in BLOCK_ENDS
@@ -171,7 +165,7 @@ class _Parser(WordReader):
             if not words:
                 self._assigns(setting.partition("=")[0].rstrip("+"))
             elif not HARMLESS_SETTING.fullmatch(setting):
-                self._evaluates("a program's environment")
+                self._evaluates(_("a program's environment"))
         if not (words or follows_block) and any("<" in part[:3] for part in parts[start + 1 :]):
             self._reads_a_file()
         parts[start] = " ".join([*settings, self._program(words)])
@@ -192,23 +186,24 @@ class _Parser(WordReader):
         if words[0] == literal("[") and words[-1] == literal("]"):
             return self._policy.command([literal("test"), *words[1:-1]])
         if words[0].expands or words[0].splits or "=" in words[0].text:
-            self._evaluates("a variable or a pattern in place of a program")
+            self._evaluates(_("a variable or a pattern in place of a program"))
             return source
         return self._policy.command(words)
 
     def _reads_a_file(self) -> None:
-        self._policy.require("cat", "it reads a file, and `cat` is not on the allowlist")
+        self._policy.require("cat", _("it reads a file, and `cat` is not on the allowlist"))
 
     def _assigns(self, name: str) -> None:
         if SPECIAL_VARIABLE.fullmatch(name):
-            self._evaluates(f"a change of `{name[:24]}`")
+            self._evaluates(_("a change of `{name}`", name=name[:24]))
 
     def _value(self) -> str:
         if not self._take(r"\("):
             return "" if self._peek(END) else self._word().source
-        self._evaluates("arrays")
+        self._evaluates(_("arrays"))
         while not self._next(r"\)"):
-            _ = self._line_break() or self._word()
+            if not self._line_break():
+                self._word()
         return ""
 
     def _redirect(self, operator: str, parts: list[str]) -> None:
@@ -216,15 +211,15 @@ class _Parser(WordReader):
         start, target = self._position, self._word()
         if operator.lstrip("0123456789") in ("<<", "<<-"):
             if target.expands:
-                raise UnsupportedSyntax("this here-document")
+                raise UnsupportedSyntax(_("this here-document"))
             is_literal = self._text[start : self._position] != target.text
             self._documents.append(_HereDocument(parts, len(parts), operator, target.text, is_literal))
         elif operator.endswith("&"):
             if not re.fullmatch("[0-9-]", target.source):
-                self._evaluates("this redirection")  # Bash expands the word after `>&` twice.
-                self._policy.require(">", "it writes to a file")
+                self._evaluates(_("this redirection"))  # Bash expands the word after `>&` twice.
+                self._policy.require(">", _("it writes to a file"))
         elif ">" in operator and target.source not in NOT_FILES:
-            self._policy.require(">", "it writes to a file")
+            self._policy.require(">", _("it writes to a file"))
         parts.append(f"{operator} {target.source}")
 
     def _line_break(self) -> bool:
@@ -237,7 +232,7 @@ class _Parser(WordReader):
 
     def _here_string(self, document: _HereDocument) -> str:
         """Turn a here-document into a quoted string, which bash cannot end earlier than the parser did."""
-        descriptor, _, strips_tabs = document.operator.partition("<<")
+        descriptor, strips_tabs = document.operator.rsplit("<<", 1)
         lines = []
         while match := self._take(r"(?!\Z)([^\n]*)\n?"):
             line = match[1].lstrip("\t") if strips_tabs else match[1]

@@ -30,7 +30,7 @@ def upload_tool(host: Host) -> Tool:
 
 
 async def read_sandbox_file(box: sandbox.Sandbox, path: str) -> bytes:
-    """Reads a file of the workspace or of a mounted folder, by the path that commands use for it."""
+    """Read a file of the workspace or of a mounted folder, by the path that commands use for it."""
     path = path.removeprefix(f"{sandbox.WORKSPACE}/")
     if folder := next((m for m in box.mounts if path.startswith(f"{m.target}/")), None):
         # Treat that folder as the workspace, with the attachments that are mounted inside it.

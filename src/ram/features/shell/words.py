@@ -1,4 +1,4 @@
-"""Reads the words of a shell script, and quotes each afresh so that bash cannot read it in another way."""
+"""Reads the words of a shell script, and quotes each again, so that bash reads it as Ram did."""
 
 import re
 import shlex
@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ram.i18n import _
 from ram.sandbox import HOME
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -18,7 +19,7 @@ PLAIN_EXPANSION = (
 ARITHMETIC = rf"[0-9]+(?!\w)|\$?(?P<name>{NAME})|[<>=!]=|(?!\+\+|--)[-+*/%<>?:!&| ]|[()]"
 END = r"(?![^ \t\n;&|<>()])"  # A word ends here.
 IN_BRACKETS = r"""[^\[\]'"\\$`{ \t\n;&|<>()]"""
-# Bash would read past the word to close an open bracket, so only a whole pair stays active.
+# Only a closed pair of brackets is a wildcard, because bash would read past the word to close an open one.
 WILDCARD = rf"[*?]|\[(?:{IN_BRACKETS}|\[:[a-z]+:\]){{1,80}}\]"
 BRACES = r"\{(?:-?[0-9]+(?:\.\.-?[0-9]+){1,2}|[\w./*-]*(?:,[\w./*-]*)+)\}"
 
@@ -29,8 +30,8 @@ class UnsupportedSyntax(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    text: str  # This has no quotes.
-    source: str  # This is quoted afresh. Only its wildcards and expansions are active.
+    text: str  # This is the word without its quotes.
+    source: str  # This is the word as bash gets it. Only its wildcards and expansions are not quoted.
     expands: bool = False  # Its value is known only when it runs.
     splits: bool = False  # It may become several words, or none.
 
@@ -71,12 +72,12 @@ class WordReader(ABC):
     def _expect(self, pattern: str) -> re.Match[str]:
         if match := self._take(pattern):
             return match
-        raise UnsupportedSyntax("its syntax")
+        raise UnsupportedSyntax(_("its syntax"))
 
     def _word(self) -> Word:
         pieces = [literal(HOME)] if self._take(f"~(?:(?=/)|{END})") else []
         if self._peek("~"):
-            self._evaluates("another user's home")
+            self._evaluates(_("another user's home"))
         while not pieces or self._peek(r"[^ \t\n;&|<>()]|[<>]\("):
             pieces.append(self._piece())
         return joined(pieces)
@@ -97,7 +98,7 @@ class WordReader(ABC):
         if match := self._take(r"\$'(?:[^'\\]|\\[abd-z0-9\\])*+'"):
             return Word(match[0], match[0], expands=True)
         if match := self._take(r"""[{\[]|\$'(?:[^'\\]|\\.)*+'|\$(?=")"""):
-            self._evaluates("these brackets or quotes")
+            self._evaluates(_("these brackets or quotes"))
             return Word(match[0], match[0], expands=True)
         if match := self._take(r"[<>]\("):
             return Word("/dev/fd/", f"{match[0]} {self._substitution()} )", expands=True)
@@ -130,9 +131,10 @@ class WordReader(ABC):
             script = re.sub(r"\\([$`\\])", r"\1", self._expect(r"((?:[^`\\]|\\.)*+)`")[1])
             return f"$( {self._substitution(script)} )"
         if match := self._take(r"\$[{\[]"):
-            self._evaluates("this expansion")
+            self._evaluates(_("this expansion"))
             while not self._take(r"\}" if match[0] == "${" else r"\]"):
-                _ = self._expansion() or self._take(r"""[^"'\\]""") or self._piece()
+                if not (self._expansion() or self._take(r"""[^"'\\]""")):
+                    self._piece()
             return match[0]
         return None
 
@@ -144,8 +146,9 @@ class WordReader(ABC):
                 depth += {"(": 1, ")": -1}.get(match[0], 0)
                 parts.append(f"(${{{match['name']}//[^0-9 -]/.}}+0)" if match["name"] else match[0])
             else:
-                self._evaluates("this arithmetic")
-                _ = self._expansion() or self._expect(".")
+                self._evaluates(_("this arithmetic"))
+                if not self._expansion():
+                    self._expect(".")
             if depth < 0:
-                raise UnsupportedSyntax("its parentheses")
+                raise UnsupportedSyntax(_("its parentheses"))
         return "".join(parts)
