@@ -7,6 +7,7 @@ from ram.agent.run import Place, Run
 from ram.config.files import ConfigError, WatchedFile, is_absent, read_text, watch_folder
 from ram.features.memory.commands import check_owns_place, owns_place
 from ram.host import Command, Host, Plan, Refusal
+from ram.i18n import N_, _
 from ram.secrets import clean
 
 MAX_LENGTH = 20_000
@@ -51,12 +52,17 @@ class Persona:
 
     def commands(self) -> list[Command]:
         return [
-            Command("persona", "Show how I behave everywhere", self._show_persona),
-            Command("persona set <text...>", "Replace the persona", self._set_persona, admin=True),
-            Command("persona clear", "Remove the persona", self._set_persona, admin=True),
-            Command("instructions", "Show my instructions for this channel", self._show_instructions),
-            Command("instructions set <text...>", "Replace them", self._instruct, offered=owns_place),
-            Command("instructions clear", "Remove them", self._instruct, offered=owns_place),
+            Command(N_("persona"), N_("Show how I behave everywhere"), self._show_persona),
+            Command(N_("persona set <text...>"), N_("Replace the persona"), self._set_persona, admin=True),
+            Command(N_("persona clear"), N_("Remove the persona"), self._set_persona, admin=True),
+            Command(N_("instructions"), N_("Show my instructions for this channel"), self._show_instructions),
+            Command(
+                N_("instructions set <text...>"),
+                N_("Replace them"),
+                self._set_instructions,
+                offered=owns_place,
+            ),
+            Command(N_("instructions clear"), N_("Remove them"), self._set_instructions, offered=owns_place),
         ]
 
     def _file(self, place: Place) -> WatchedFile[str] | None:
@@ -65,26 +71,31 @@ class Persona:
         return self._indexed[1].get(place.channel)
 
     async def _show_persona(self, _place: Place) -> str:
-        return _shown(self._persona) or "There is no persona. `/ram persona set <text>` gives me one."
+        return _shown(self._persona) or _("There is no persona. `/ram persona set <text>` gives me one.")
 
     async def _show_instructions(self, place: Place) -> str:
-        return _shown(self._file(place)) or "There are none here. `/ram instructions set <text>` adds some."
+        return _shown(self._file(place)) or _(
+            "There are none here. `/ram instructions set <text>` adds some."
+        )
 
     async def _set_persona(self, _place: Place, text: str = "") -> str:
         return await asyncio.to_thread(_save, self._persona.path, text)
 
-    async def _instruct(self, place: Place, text: str = "") -> str:
-        await check_owns_place(self._host, place, "change a channel's instructions")
+    async def _set_instructions(self, place: Place, text: str = "") -> str:
+        refusal = _("Only an admin can change a channel's instructions. Ask one of them.")
+        await check_owns_place(self._host, place, refusal)
         file = self._file(place)
         path = file.path if file else self._channels.path / f"{place.channel}.md"
         return await asyncio.to_thread(_save, path, text)
 
 
 def _problem(file: WatchedFile[str] | None) -> str:
-    if not file:
+    text = file.get() if file else ""  # This reads the file again, which updates its error.
+    if not (file and file.error):
         return ""
-    outcome = "The last good instructions hold" if file.get() else "Instructions not in use"
-    return f"{outcome}: {file.error}" if file.error else ""
+    if text:
+        return _("The last good instructions hold: {error}", error=file.error)
+    return _("Instructions not in use: {error}", error=file.error)
 
 
 def _shown(file: WatchedFile[str] | None) -> str:
@@ -94,11 +105,13 @@ def _shown(file: WatchedFile[str] | None) -> str:
 def _save(path: Path, text: str) -> str:
     if not text:
         path.unlink(missing_ok=True)
-        return "Removed."
+        return _("Removed.")
     if len(text) > MAX_LENGTH:
-        raise Refusal(f"That has over {MAX_LENGTH:,} characters. Move the details into a skill.")
+        raise Refusal(
+            _("That has over {limit:,} characters. Move the details into a skill.", limit=MAX_LENGTH)
+        )
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{path.name}")  # it is renamed at the end, so no run reads half a file
+    draft = path.with_name(f".{path.name}")  # It is renamed at the end, so no run reads half a file.
     draft.write_text(f"{clean(text)}\n", encoding="utf-8")
     draft.replace(path)
-    return "Saved. It applies from the next message on."
+    return _("Saved. It applies from the next message on.")

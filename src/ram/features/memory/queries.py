@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
 
 from sqlalchemy import (
     Boolean,
@@ -45,7 +44,7 @@ memory = Table(
     sqlite_autoincrement=True,  # people forget a memory by its id
 )
 
-# A TextIndex needs one query for each term. This table needs fewer, and every answer waits for them.
+# Every answer waits for this search. This table serves it in two queries, where a TextIndex needs one a term.
 keyword = Table(
     "memory_keyword",
     metadata,
@@ -96,17 +95,24 @@ _holders = (
 )
 
 
-def add(conn: Connection, channel: str, text: str, keywords: Iterable[str], /, **columns: Any) -> int:
-    """Store a memory, unless the channel has the same text already.
-
-    `columns` are `channel_kind`, `user_id` and `always`.
-    """
+def add(
+    conn: Connection,
+    channel: str,
+    text: str,
+    keywords: Iterable[str],
+    *,
+    channel_kind: ChannelKind,
+    user_id: str,
+    always: bool,
+) -> int:
+    """Store a memory, unless the channel has the same text already. Return its id."""
     same = select(memory.c.id, memory.c.always).where(_here, memory.c.text == text)
     if known := conn.execute(same, {"channel": channel}).first():
-        if known.always == columns["always"]:
+        if known.always == always:
             return int(known.id)
         forget(conn, channel, known.id)
-    row = {"channel": channel, "text": text, "created_at": time.time()} | columns
+    row = {"channel": channel, "text": text, "created_at": time.time()}
+    row |= {"channel_kind": channel_kind, "user_id": user_id, "always": always}
     memory_id: int = conn.execute(insert(memory).returning(memory.c.id), row).scalar_one()
     if entries := [{"channel": channel, "keyword": word, "memory_id": memory_id} for word in keywords]:
         conn.execute(insert(keyword), entries)
@@ -154,7 +160,7 @@ def ids_by_keyword(conn: Connection, channel: str, keywords: Sequence[str]) -> l
     return list(found.values())
 
 
-def counts(conn: Connection) -> list[dict[str, Any]]:
+def counts(conn: Connection) -> list[dict[str, object]]:
     size = func.count().label("memories")
     latest = func.max(memory.c.created_at).label("latest_at")
     query = select(memory.c.channel, size, latest).group_by(memory.c.channel)

@@ -26,9 +26,9 @@ def for_question(conn: Connection, channel: str, question: str) -> tuple[list[Me
     first = queries.first(conn, channel, FEW + 1)
     if len(first) <= FEW and len(everything := _fitting(first, PROMPT_BYTES)) == len(first):
         return everything, False
-    standing = _fitting((row for row in first if row.always), PROMPT_BYTES * 2 // 3)
-    matches = [row for row in matching_memories(conn, channel, question) if row not in standing]
-    return _fitting([*standing, *matches], PROMPT_BYTES), True
+    always = _fitting((row for row in first if row.always), PROMPT_BYTES * 2 // 3)
+    matches = [row for row in matching_memories(conn, channel, question) if row not in always]
+    return _fitting([*always, *matches], PROMPT_BYTES), True
 
 
 def matching_memories(conn: Connection, channel: str, query: str) -> list[Memory]:
@@ -64,7 +64,7 @@ def day(moment: float) -> str:
 
 
 def _quote(text: str, post: StoredPost | None, part: Literal["text", "answer"]) -> Message:
-    """Name the Slack message that started the run, if any, so that the text follows its edits."""
+    """Link the text to the Slack message that started the run, so that edits and deletions reach it."""
     text = clean(text)
     if not post:
         return Message("user", text)

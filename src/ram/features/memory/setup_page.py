@@ -4,6 +4,7 @@ from ram.config import Config
 from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.memory import queries
+from ram.i18n import N_
 from ram.store.database import Connection
 
 
@@ -13,8 +14,8 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
 
 PAGE = SetupPage(
     "memory",
-    "Memory",
+    N_("Memory"),
     page_rows,
-    about="How much Ram remembers, and where. `/ram memory` lists it in that place.",
-    when_empty='Tell Ram in Slack: "Remember that we release on Tuesdays."',
+    about=N_("How much Ram remembers, and where. `/ram memory` lists it in that place."),
+    when_empty=N_('Tell Ram in Slack: "Remember that we release on Tuesdays."'),
 )

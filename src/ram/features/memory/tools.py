@@ -5,6 +5,7 @@ from ram.agent.tools import Context, Result, Tool, ToolError, tool
 from ram.features.memory import queries
 from ram.features.memory.recall import lines, matching_memories, matching_runs
 from ram.host import row_number
+from ram.i18n import _
 from ram.keyword_search import index_terms
 from ram.secrets import MASK, clean
 from ram.store.database import Database
@@ -22,9 +23,16 @@ def remember_tool(db: Database) -> Tool:
         if MASK in text:
             raise ToolError("That holds a secret, and Ram keeps none. Remember where it is stored instead.")
         if ctx.holds_untrusted_text:
-            await ctx.approve("Remember this?", text, by="asker")
-        columns = {"channel_kind": place.kind, "user_id": place.user, "always": always}
-        number = await db.write(queries.add, place.channel, text, index_terms(text), **columns)
+            await ctx.approve(_("Remember this?"), text, by="asker")
+        number = await db.write(
+            queries.add,
+            place.channel,
+            text,
+            index_terms(text),
+            channel_kind=place.kind,
+            user_id=place.user,
+            always=always,
+        )
         where = "this DM" if place.kind == "im" else "this channel"
         return Result(f"Remembered as [{number}], for {where} only.", {"memory": number}, untrusted=False)
 
@@ -39,7 +47,7 @@ def forget_tool(db: Database) -> Tool:
         if not (found := await db.read(queries.by_id, channel, [row_number(number)])):
             return Result("There is no such memory here.", untrusted=False)
         if ctx.holds_untrusted_text:
-            await ctx.approve("Forget this?", found[0].text, by="asker")
+            await ctx.approve(_("Forget this?"), found[0].text, by="asker")
         await db.write(queries.forget, channel, found[0].id)
         return Result("Forgotten.", {"memory": found[0].id}, untrusted=False)
 

@@ -19,10 +19,7 @@ def is_permitted(host: str, address: str, exceptions: Sequence[str]) -> bool:
 
 
 async def resolve(host: str, exceptions: Sequence[str]) -> list[str]:
-    """Return the permitted addresses of `host`.
-
-    Connect to these, because a second look-up could give others.
-    """
+    """Return the host's permitted addresses. Connect to these, because a second look-up could differ."""
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

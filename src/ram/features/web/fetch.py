@@ -12,6 +12,7 @@ from ram.features.web.config import WebConfig
 from ram.features.web.given_urls import was_given
 from ram.file_store import TooManyFiles
 from ram.host import Host
+from ram.i18n import _
 
 if TYPE_CHECKING:
     from ram.features.web.download import Download
@@ -41,12 +42,12 @@ async def _fetch(host: Host, ctx: Context, written: str, held: AsyncExitStack) -
     url, config = download.parse_url(written), host.config.get().section(WebConfig)
     # A broken config.json allows no private host, because the edit may have removed one.
     allowed_hosts = [] if host.config.error else config.fetch_allowed_hosts
-    composed = ctx.holds_untrusted_text and not await was_given(written, ctx)
+    is_composed = ctx.holds_untrusted_text and not await was_given(written, ctx)
     deadline = asyncio.get_running_loop().time() + config.fetch_timeout_seconds
-    for _ in range(MAX_REDIRECTS + 1):
+    for _redirect in range(MAX_REDIRECTS + 1):
         # Ask before the DNS look-up, which can leak data too. Ask again at each redirect, which can
         # pass the data to another host.
-        if composed:
+        if is_composed:
             await _approve(ctx, url.raw_host.decode(), str(url))
         found = await download.get(url, allowed_hosts, deadline, reserve)
         if isinstance(found, download.Download):
@@ -56,7 +57,10 @@ async def _fetch(host: Host, ctx: Context, written: str, held: AsyncExitStack) -
 
 
 async def _approve(ctx: Context, name: str, url: str) -> None:
-    title = f"Open pages on `{name}`? Ram wrote this address itself, so it could carry data from this thread."
+    title = _(
+        "Open pages on `{name}`? Ram wrote this address itself, so it could carry data from this thread.",
+        name=name,
+    )
     await ctx.approve(title, url, by="asker", grant=f"fetch:{name}", once=False)
 
 
@@ -68,7 +72,7 @@ async def _read(host: Host, ctx: Context, found: "Download", url: str) -> Result
     if not (document.text.strip() or document.summary or document.images):
         raise ToolError("The page has no text; it may need JavaScript. Try another source.")
     notes = [document.note]
-    if document.summary or document.images:  # The view is not all of it, so commands need the file.
+    if document.summary or document.images:  # The model sees only a part, so commands need the file.
         notes.append(await _save(host, ctx, found.content, url))
     heading = f"[Note: {note}.]\n" if (note := "; ".join(filter(None, notes))) else ""
     return Result(

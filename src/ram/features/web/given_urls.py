@@ -19,7 +19,7 @@ AFTER = r"/?(?=[.,;:!?*_~'\]]*(?:[\s<>|\"`)#]|[^\x00-\x7f]|\Z))"
 
 
 async def was_given(url: str, ctx: Context) -> bool:
-    """As `is_given`, but also with the whole of each result that the model has read more of."""
+    """Like `is_given`, but also search the full text of each result that the model has paged through."""
     history = list(ctx.history)
     if await asyncio.to_thread(is_given, url, history):
         return True

@@ -12,10 +12,8 @@ async def install(host: Host) -> None:
     fetch, search = fetch_tool(host), search_tool(host)
 
     async def offer_search(run: Run, plan: Plan) -> None:
-        if (
-            host.settings.tavily_api_key.get_secret_value()
-            or host.config.get().section(WebConfig).web_search_keyless
-        ):
+        has_key = bool(host.settings.tavily_api_key.get_secret_value())
+        if has_key or host.config.get().section(WebConfig).web_search_keyless:
             plan.tools.append(search)
 
     async def offer_fetch(run: Run, plan: Plan) -> None:
