@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 
 from tests.support import free_port
 from tests.support.cli import run
+from tests.support.everyday_jobs import workbook
 
 ROOT = Path(__file__).parent.parent
 pytestmark = pytest.mark.timeout(600)
@@ -75,6 +76,9 @@ async def test_an_installed_ram_is_whole_and_works_outside_the_checkout(installe
     monkeypatch.setattr(sys, "executable", str(folder / "bin/python"))
     await ram.spawn(ram_management_port=(port := free_port()))
     assert await slack.answer(slack.mention("hello")) == "OK"
+    job = workbook(0.2)
+    posted = await job.run(ram)
+    job.check(ram.model.tool_results, posted)
     async with aiohttp.ClientSession() as session, session.get(f"http://127.0.0.1:{port}/") as page:
         assert "<script" in await page.text()
 

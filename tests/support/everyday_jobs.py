@@ -79,7 +79,7 @@ plt.savefig("out/销售额.png", dpi=120, bbox_inches="tight")
 
 
 def workbook(times):
-    rows, cents, chance = 100_000 * times, Counter(), random.Random(1)
+    rows, cents, chance = int(100_000 * times), Counter(), random.Random(1)
     with xlsxwriter.Workbook(file := BytesIO(), {"default_date_format": "yyyy-mm-dd"}) as book:
         sheet = book.add_worksheet("订单")
         sheet.write_row(0, 0, ["订单号", "日期", "地区", "产品", "数量", "金额"])
