@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from sqlalchemy import Connection
 
-from ram.i18n import _
+from ram.i18n import N_, _
 from ram.store.reports import conversations, directory, runs, steps
 from ram.store.reports.messages import Delivery, Event, Picture, image
 from ram_management import composition, prompts
@@ -19,6 +19,17 @@ Content = Literal["trace", "messages"]
 Parts = Iterator[str]
 # Only a run's last prompts are described, because each is rebuilt from the whole history.
 DESCRIBED_PROMPTS = 30
+STEP_KINDS = {"model": N_("model"), "tool": N_("tool"), "wait": N_("wait"), "pause": N_("pause")}
+STATUSES = {N_("running"), N_("waiting"), N_("answered"), N_("failed"), N_("stopped"), N_("ok"), N_("error")}
+STATUSES |= {N_("interrupted"), N_("open"), N_("expired"), N_("withdrawn")}
+ROLES = {
+    "system": N_("System"),
+    "developer": N_("Developer"),
+    "summary": N_("Summary"),
+    "user": N_("User"),
+    "assistant": N_("Assistant"),
+    "tool": N_("Tool"),
+}
 
 
 def run(conn: Connection, run_id: int, content: Content) -> str:
@@ -129,7 +140,7 @@ class _Writer:
         run, context = trace.run, trace.run.context
         return facts(
             {
-                _("Status"): run.status,
+                _("Status"): _status(run.status),
                 _("On behalf of") if run.origin else _("Asked by"): self.name(run.user_id),
                 _("Channel"): self.place(run.channel),
                 _("Started"): _time(run.started_at),
@@ -173,7 +184,7 @@ class _Writer:
                 _("File"): post.kind == "file" and post.text,
                 _("Answer"): post.answer,
                 _("Answered by"): self.name(post.answered_by),
-                _("Not answered"): post.ended,
+                _("Not answered"): _status(post.ended),
                 _("Not delivered"): post.error,
             }
         )
@@ -203,14 +214,11 @@ def _in_order(events: Sequence[Event], deliveries: Sequence[Delivery]) -> list[E
 
 
 def _heading(number: int, step: runs.TraceStep, filled_by: str) -> Parts:
-    yield _(
-        "## Step {number}: {what}",
-        number=number,
-        what=f"{step.kind} {code(step.name)} {code(step.label)}".rstrip(),
-    )
+    what = f"{_(STEP_KINDS[step.kind])} {code(step.name)} {code(step.label)}".rstrip()
+    yield _("## Step {number}: {what}", number=number, what=what)
     took = step.finished_at and f"{step.seconds:.2f} s"
     yield facts(
-        {_("Status"): step.status, _("Took"): took}
+        {_("Status"): _status(step.status), _("Took"): took}
         | _usage(step, step.cached_tokens)
         | {_("Prompt"): filled_by}
     )
@@ -218,9 +226,7 @@ def _heading(number: int, step: runs.TraceStep, filled_by: str) -> Parts:
 
 def _said(messages: list[steps.Said]) -> Parts:
     for said in messages:
-        yield from _labelled(
-            said.role.capitalize() if said.role.isalpha() else "Other", said.text
-        )  # a CLI may send any role
+        yield from _labelled(_(ROLES.get(said.role, N_("Other"))), said.text)  # A CLI may send any role.
         yield from _calls(said.calls)
 
 
@@ -242,7 +248,11 @@ def _usage(of: runs.Run | runs.TraceStep, cached: int) -> dict[str, object]:
 
 def _labelled(label: str, text: str, language: str = "text") -> Parts:
     if text:
-        yield from (f"{label}:", block(text, language))
+        yield from (_("{label}:", label=label), block(text, language))
+
+
+def _status(status: str) -> str:
+    return _(status) if status in STATUSES else status
 
 
 def _time(moment: float) -> str:

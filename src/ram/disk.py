@@ -18,6 +18,9 @@ BALLAST = 8 * MIB
 POLL_SECONDS = 0.02
 NEARLY_FULL = N_("the server's disk is nearly full")
 ADVICE = "An admin should free some space, or set `retention_days`."
+SHORTAGE = N_(
+    "The disk is nearly full: {free} MB are free. An admin should free some space, or set `retention_days`."
+)
 
 
 class DiskFull(OSError):
@@ -39,7 +42,7 @@ def spare(path: Path) -> int:
 
 
 def shortage(path: Path) -> str:
-    return f"The disk is nearly full: {free(path) // MIB:,} MB are free. {ADVICE}"
+    return SHORTAGE.format(free=f"{free(path) // MIB:,}")
 
 
 def require(path: Path, size: int) -> None:

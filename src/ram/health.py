@@ -126,8 +126,9 @@ class Health:
 
     async def keep_beating(self) -> None:
         while True:
-            await self.beat()
+            # `join` has just written one. A second could land after the one that says Slack is connected.
             await asyncio.sleep(nodes.HEARTBEAT_SECONDS)
+            await self.beat()
 
     async def keep_checking(self) -> None:
         while True:

@@ -27,7 +27,7 @@ export function Totals({ evaluation, original, replay, answered, at_least_as_goo
         <Note
           when={statuses.pending}
           text={t(
-            "Not replayed yet: {n, number}. If `ram eval` has stopped, `ram eval --resume {id}` goes on.",
+            "Not replayed yet: {n, number}. If `ram eval` has stopped, `ram eval resume {id}` goes on.",
             { n: statuses.pending, id },
           )}
         />
