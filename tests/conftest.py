@@ -39,7 +39,7 @@ def clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.lower() in Settings.model_fields or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
-        if name.startswith("OPENAI_"):
+        if name.startswith(("OPENAI_", "OTEL_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("RAM_HOME", str(tmp_path / "home"))
 

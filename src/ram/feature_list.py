@@ -14,6 +14,7 @@ from ram.features.questions import QuestionsFeature
 from ram.features.schedules import SchedulesFeature
 from ram.features.shell import ShellFeature
 from ram.features.skills import SkillsFeature
+from ram.features.tracing import TracingFeature
 from ram.features.watches import WatchesFeature
 from ram.features.web import WebFeature
 
@@ -30,6 +31,7 @@ FEATURES: tuple[Feature, ...] = (
     WatchesFeature(),
     McpFeature(),
     SkillsFeature(),
+    TracingFeature(),
 )
 FEATURE_SECTIONS = [section for feature in FEATURES for section in feature.config_sections]
 

@@ -18,7 +18,7 @@ from tests.support.slack import WatchedSlack
 async def rig(*, postgres=False, transport="socket", keep=None):
     """A `Ram` that is not started yet. Its home and its logs stay only in the folder `keep`."""
     for name in list(os.environ):  # nothing may reach a real service
-        if name.lower() in Settings.model_fields or name.lower().endswith("_proxy"):
+        if name.lower() in Settings.model_fields or name.lower().endswith("_proxy") or "OTEL_" in name:
             del os.environ[name]
     async with AsyncExitStack() as stack:
         home = Path(keep or stack.enter_context(tempfile.TemporaryDirectory())).resolve() / "home"
