@@ -7,6 +7,7 @@ import click
 
 YOUNG_OBJECTS = 10_000  # with Python's default of 700, the garbage collector runs in most turns
 STOP_SECONDS = 15  # this covers the 10 seconds that a side effect gets to finish
+M_ARENA_MAX = -8  # from glibc's malloc.h
 SWITCH_SECONDS = 0.001  # Python's 5 ms would let a busy event loop starve the database's writer
 
 
@@ -14,6 +15,7 @@ SWITCH_SECONDS = 0.001  # Python's 5 ms would let a busy event loop starve the d
 def serve() -> None:
     """Run the bot and, on its own port, the dashboard."""
     gc.set_threshold(YOUNG_OBJECTS, 100)  # start-up creates many objects and little garbage
+    _share_one_heap()
     from ram import logs
     from ram.config.settings import load_settings
 
@@ -49,6 +51,14 @@ def serve() -> None:
 
     sys.setswitchinterval(SWITCH_SECONDS)
     uvloop.run(until_stopped())
+
+
+def _share_one_heap() -> None:
+    """Make all threads allocate from one heap. glibc gives each its own, and each keeps what it freed."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl does not have it
+        mallopt(M_ARENA_MAX, 1)
 
 
 COMMANDS: list[click.Command] = [serve]
