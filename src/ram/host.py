@@ -47,6 +47,7 @@ class Plan:
     deep_model: str = ""
     footnotes: list[str] = field(default_factory=list)  # for people, in the answer's footer
     instructions: list[str] = field(default_factory=list)  # keep them stable, so that caches hit
+    authors: list[str] = field(default_factory=list)  # `make_plan` notes which feature added each of them.
     notes: list[str] = field(default_factory=list)  # for this question alone, such as memories
     tools: list[Tool] = field(default_factory=list)
     allowed_tools: list[str] | None = None  # names or patterns like "ado_*"; None allows all

@@ -1,4 +1,7 @@
-"""Downloads a very small chat model and writes it as GGUF, for llama.cpp. It needs no PyTorch."""
+"""Downloads a SmolLM2 model and writes it as GGUF, for llama.cpp. It needs no PyTorch.
+
+Usage: convert.py REPOSITORY REVISION TARGET
+"""
 
 import json
 import sys
@@ -8,13 +11,7 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 Q8 = gguf.GGMLQuantizationType.Q8_0
-
-
-def download(name):
-    return Path(hf_hub_download(REPOSITORY, name, revision=REVISION)).read_bytes()
 
 
 def add_shape(writer, config):
@@ -62,7 +59,10 @@ def add_weights(writer, config, safetensors):
             writer.add_tensor(name, tensor)
 
 
-def main(target):
+def main(repository, revision, target):
+    def download(name):
+        return Path(hf_hub_download(repository, name, revision=revision)).read_bytes()
+
     config = json.loads(download("config.json"))
     writer = gguf.GGUFWriter(target, "llama")
     add_shape(writer, config)
@@ -75,4 +75,4 @@ def main(target):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -33,7 +33,7 @@ def llama(tmp_path_factory):
     """The server's base URL."""
     port, log = free_port(), tmp_path_factory.mktemp("llama") / "server.log"
     command = [
-        *(CACHE / "llama/bin/llama-server", "--model", CACHE / "model.gguf"),
+        *(CACHE / "llama/bin/llama-server", "--model", CACHE / "SmolLM2-135M-Instruct.gguf"),
         *("--chat-template-file", HERE / "tools.jinja"),
         *f"--host 127.0.0.1 --port {port} --ctx-size 4096 --threads 1 --parallel 1".split(),
         *("--temp", "0", "--predict", "100", "--offline", "--no-ui"),

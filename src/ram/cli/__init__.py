@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ram.cli import database, management, operations, playground, serve, skills
+from ram.cli import database, evaluation, management, operations, playground, serve, skills
 
 
 @click.group(
@@ -13,6 +13,7 @@ from ram.cli import database, management, operations, playground, serve, skills
         *serve.COMMANDS,
         *playground.COMMANDS,
         *management.COMMANDS,
+        *evaluation.COMMANDS,
         *operations.COMMANDS,
         *database.COMMANDS,
         *skills.COMMANDS,

@@ -24,7 +24,7 @@ class Registry:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._prices = PriceList(settings.ram_home)
+        self.prices = PriceList(settings.ram_home)
         self._in_use: WeakSet[LanguageModel] = (
             WeakSet()
         )  # A removed model needs its price until its runs end.
@@ -76,7 +76,7 @@ class Registry:
         providers = {spec.provider for spec in specs.values()}
         self._transports = {provider: Transport(provider) for provider in providers}
         self._models = {
-            name: LanguageModel(spec, self._transports[spec.provider], self._prices)
+            name: LanguageModel(spec, self._transports[spec.provider], self.prices)
             for name, spec in specs.items()
         }
         for name, model in self._models.items():
@@ -95,6 +95,6 @@ class Registry:
         specs = [model.spec for model in self._in_use]
         for api in {spec.api for spec in self._catalog.models.values()}:
             await warm_up(api)
-        await self._prices.refresh(specs)
+        await self.prices.refresh(specs)
         self._has_prices.set()
-        await self._prices.keep_fresh(specs)
+        await self.prices.keep_fresh(specs)

@@ -10,6 +10,8 @@ async def make_plan(host: Host, run: Run) -> Plan:
     plan = Plan(host.config.get().context)
     for planner in host.planners_for(run.audience):
         await planner(run, plan)
+        if added := len(plan.instructions) - len(plan.authors):
+            plan.authors += [planner.__module__.removeprefix("ram.features.").partition(".")[0]] * added
     plan.tools = [tool for tool in plan.tools if plan.allows(tool.name)]
     if plan.tools:  # It only shows what the other tools returned, so an agent need not allow it.
         plan.tools.append(read_result)

@@ -167,6 +167,9 @@ class DurableSteps:
             "images": sum(len(message.images) for message in messages),
             "estimated_tokens": tokens(messages),
             "tools": [schema["name"] for schema in self.toolbox.schemas],
+            # With these, a replay can change one part of the system prompt, and knows which files it lacks.
+            "instructions": list(zip(self._plan.authors, map(len, self._plan.instructions), strict=True)),
+            "project": self._plan.sandbox is not None,
         }
         if window:
             context |= {"first": window.first, "last": window.last, "summary": window.summary}

@@ -14,7 +14,7 @@ from ram.store.reports.reading import NotFound, Page, Record
 from ram.store.tables import agent_run, evaluation, feedback, llm_call, replay, tool_call
 
 Status = Literal[
-    "pending",  # It is not finished. `ram eval --resume` does it.
+    "pending",  # It is not finished. `ram eval resume` does it.
     "answered",
     "failed",  # The model gave no answer, or reached a limit.
     "diverged",  # It asked for a call that a replay cannot make, so its answer is not compared.
@@ -86,7 +86,7 @@ class Share(BaseModel):
 
 class Evaluation(Record):
     id: int
-    model: str  # empty if each run got the model that would answer it today
+    model: str  # empty if each run keeps its own model
     judge: str  # empty without one
     created_at: float
     spent_tokens: int

@@ -1,0 +1,126 @@
+"""What a replay sends, runs and leaves behind."""
+
+import pytest
+
+from ram.store.tables import metadata
+from tests.support import CHANNEL, Reply, calls
+from tests.support.workspace import everything_stored
+
+OWN_TABLES = ("evaluation", "replay", "node")
+
+
+def state_of(ram, slack):
+    rows = {name: ram.sql(f"SELECT * FROM {name}") for name in {*metadata.tables, "memory"} - {*OWN_TABLES}}
+    (
+        rows.pop("total", None),
+        rows.pop("latency", None),
+        rows.pop("folded", None),
+    )  # The bot adds these up later.
+    files = {path: path.read_bytes() for path in (ram.home / "workspaces").rglob("*") if path.is_file()}
+    return rows, files, len(slack.posts())
+
+
+def how(ram, run_id):
+    return [call["replayed"] for call in ram.rows("replay", run_id=run_id)[-1].outcome["calls"]]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+async def test_a_replay_gets_the_recorded_requests_and_has_no_effects(
+    lab, ram, slack, model, other, tmp_path
+):
+    files = {"persona.md": "Be kind.", "agents/help.json": {"instructions": "Help.\n\nAlways."}}
+    await lab.start({"budgets": {"workspace": {"tokens": 100_000}}}, files)
+    sent = await lab.ask("hello", "Hi")
+    fact = calls("remember", text="We deploy on Fridays")
+    await lab.ask("remember that", fact, calls("bash", command="seq 9000 | tee n.txt"), "Noted", thread=sent)
+    await lab.ask("and this", "Fine")
+    before = state_of(ram, slack)
+
+    other.script(Reply("Hello", usage=(200_000, 0)))  # The workspace's budget does not apply.
+    other.script(fact, calls("bash", command="seq 9000 | tee n.txt"), "Stored")
+    other.script(calls("remember", text="Something else"), "I could not")
+    output = await lab.replay("--markdown", tmp_path / "report.md")
+
+    for original, replayed in zip(model.requests[:2], other.requests, strict=False):
+        assert (replayed.messages, replayed.body["tools"]) == (original.messages, original.body["tools"])
+    assert other.requests[3].texts("tool") == model.requests[3].texts("tool")
+    assert "was not made" in other.tool_results[0]
+    assert [row.status for row in ram.rows("replay")] == ["answered", "answered", "diverged"]
+    assert (how(ram, 2), how(ram, 3)) == (["recorded", "recorded"], ["not made"])
+    assert state_of(ram, slack) == before
+    assert not (ram.home / "cache/eval").exists()
+    assert "The system prompt has changed for 0 of 3." in output
+    assert "Answered: 2 of 2, 100% (95% interval 34% to 100%)" in output
+    assert "→ $0.2000" in output
+    assert "```text\nStored\n```" in (tmp_path / "report.md").read_text()
+    await lab.ask("still within the budget?", "Yes")
+    assert ram.rows("agent_run")[-1].status == "answered"
+
+
+async def test_new_work_on_files_runs_in_a_workspace_as_it_was_before_the_run(lab, ram, slack, other):
+    await lab.start()
+    data = slack.files.add("data.csv", b"1\n2\n3\n")
+    sent = await lab.ask("copy it", calls("bash", command="cp data.csv copy.csv"), "Copied", files=[data])
+    first, show = calls("bash", command="echo one > a.txt"), calls("bash", command="cat a.txt")
+    await lab.ask("go on", first, show, calls("bash", command="echo 6 > sum.txt"), "Done", thread=sent)
+    await lab.ask("another thread", "Fine")
+    before = state_of(ram, slack)
+
+    change = calls("bash", command="ls; cat a.txt; wc -l < copy.csv; echo two > a.txt; echo x > data.csv")
+    other.script(first, change, show, calls("upload_file", path="a.txt"), "Posted")
+    other.script(calls("bash", command="make --version"), "No")
+    await lab.replay("--run", 2, "--run", 3)
+
+    *_, listing, shown, upload = other.requests[4].texts("tool")
+    assert listing.startswith("a.txt\ncopy.csv\ndata.csv\none\n3\n") and "Read-only" in listing
+    assert (shown, upload) == ("two", "Posted a.txt (4 bytes).")
+    assert how(ram, 2) == ["recorded", "sandbox", "sandbox", "sandbox"]
+    assert [(row.status, row.reason) for row in ram.rows("replay")] == [
+        ("answered", ""),
+        ("diverged", "bash: a command needs an admin's approval"),
+    ]
+    assert state_of(ram, slack) == before
+
+
+async def test_todays_prompts_and_drafts_replace_the_recorded_ones(lab, ram, model, tmp_path):
+    skill = "---\nname: deploy\ndescription: How we deploy\n---\nCarefully."
+    files = {"prompts/system.md": "Old base.\n\nOld rule.", "persona.md": "Old persona."}
+    await lab.start(
+        {}, files | {"skills/deploy/SKILL.md": skill, "agents/a.json": {"instructions": "Old agent."}}
+    )
+    await lab.ask("hello", "Hi")
+    recorded = model.last.texts("system")[0]
+    ram.write("prompts/system.md", "New base.")
+    drafts = {"persona.md": "New persona.", "a.json": '{"instructions": "New agent."}', "notes.md": "?"}
+    for name, text in drafts.items():
+        (tmp_path / name).write_text(text)
+
+    output = await lab.eval("--yes", "--prompt", tmp_path / "persona.md", "--prompt", tmp_path / "a.json")
+    assert "How we deploy" in recorded
+    assert model.last.texts("system")[0] == recorded.replace("\n\nOld rule.", "").replace("Old ", "New ")
+    assert "Replays: 1 on usual. The system prompt has changed for 1 of 1." in output
+    assert (ram.home / "persona.md").read_text() == "Old persona."
+    assert (ram.home / "skills/deploy/SKILL.md").read_text() == skill
+    assert "after the file that it replaces" in await lab.eval("--prompt", tmp_path / "notes.md", code=1)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+async def test_a_deleted_message_leaves_replays_and_sets_even_during_a_replay(lab, ram, slack, other):
+    await lab.start()
+    secret = await lab.ask("the password is hunter-2-x", "Noted", channel=CHANNEL)
+    await lab.ask("unrelated", "Fine", channel="C0RANDOM")
+    await lab.eval("save", "core")
+    other.script("You said hunter-2-x", "Good")
+    await lab.replay("--set", "core")
+
+    async def delete_meanwhile(_request):
+        await slack.acked(slack.delete(secret))
+        await ram.row("replay", evaluation_id=2, status="removed")
+        return calls("bash", command="echo hunter-2-x")
+
+    other.script(delete_meanwhile, "Good")
+    assert "1 answered, 1 removed" in await lab.replay("--set", "core")
+    assert len(other.requests) == 4
+    assert [row.status for row in ram.rows("replay")] == ["removed", "answered"] * 2
+    assert "hunter" not in everything_stored(ram)
+    assert "Replays: 1 on trial" in await lab.replay("--set", "core")
