@@ -6,6 +6,7 @@ It adds new texts, drops unused ones, and lists what is left to translate. Other
 missing, such as both sides of a merge. Entries are sorted and have no line numbers, so few merges conflict.
 """
 
+import ast
 import re
 import sys
 from collections.abc import Iterator
@@ -13,12 +14,11 @@ from pathlib import Path
 from string import Formatter
 
 from babel.messages import Catalog, Message
-from babel.messages.extract import extract_from_file
 from babel.messages.pofile import read_po, write_po
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = ROOT / "src/ram"
-KEYWORDS = {"_": None, "N_": None, "ngettext": (1, 2)}
+KEYWORDS = ("_", "N_", "ngettext")
 HEADER = "# Ram's texts in Slack. `scripts/translations.py` updates this file."
 
 
@@ -27,18 +27,25 @@ def read(path: Path) -> Catalog:
         return read_po(file, abort_invalid=True)
 
 
-def sources() -> list[Path]:
-    paths = sorted([*SOURCE.rglob("*.py"), *ROOT.glob("management/ram_management/*.py")])
-    return [path for path in paths if "ram.i18n import" in path.read_text()]
+def marks() -> Iterator[tuple[Path, ast.Call]]:
+    """Each call that marks a text. Babel's extractor misses those inside an f-string before Python 3.12."""
+    for path in sorted([*SOURCE.rglob("*.py"), *ROOT.glob("management/ram_management/*.py")]):
+        if "ram.i18n import" in (source := path.read_text(encoding="utf-8")):
+            for node in ast.walk(ast.parse(source)):
+                if isinstance(node, ast.Call) and getattr(node.func, "id", "") in KEYWORDS:
+                    yield path, node
+
+
+def texts_of(call: ast.Call) -> tuple[str, ...]:
+    """The text that a call marks, and its plural. There is none if the call translates a constant."""
+    return tuple(str(text.value) for text in call.args[:2] if isinstance(text, ast.Constant))
 
 
 def marked_texts() -> Catalog:
     found = Catalog()
-    for path in sources():
-        for _line, text, comments, _context in extract_from_file(
-            "python", path, KEYWORDS, comment_tags=["Translators:"], strip_comment_tags=True
-        ):
-            found.add(text, auto_comments=comments)
+    for _path, call in marks():
+        if texts := texts_of(call):
+            found.add(texts if len(texts) > 1 else texts[0])
     return found
 
 
@@ -84,7 +91,7 @@ def update(path: Path, marked: Catalog, others: list[Catalog]) -> Catalog:
         if wanted.id:
             known = (source.get(wanted.id) for source in (old, *others))
             best = next((message for message in known if message and all(forms(message.string))), None)
-            added = new.add(wanted.id, best.string if best else None, auto_comments=wanted.auto_comments)
+            added = new.add(wanted.id, best.string if best else None)
             added.flags = {"fuzzy"} if best and best.fuzzy else set()
     # Babel's own header has the time of day, which would conflict in every merge.
     header = {"Language": old.locale_identifier, "Plural-Forms": old.plural_forms}

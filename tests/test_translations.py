@@ -38,17 +38,11 @@ def test_a_flawed_catalogue_is_found_out(original, entries, problem):
 
 def test_every_marked_text_is_a_literal_that_gets_its_values():
     """Extraction skips an f-string, and a missing value would fail only when the text is shown."""
-    checked, wrong = 0, []
-    for path in translations.sources():
-        for call in ast.walk(ast.parse(path.read_text())):
-            if not (isinstance(call, ast.Call) and getattr(call.func, "id", "") in translations.KEYWORDS):
-                continue
-            text, given = call.args[0], {keyword.arg for keyword in call.keywords}
-            if isinstance(text, ast.JoinedStr | ast.BinOp):
-                wrong.append(f"{path}:{call.lineno}")
-            elif isinstance(text, ast.Constant) and call.func.id != "N_" and None not in given:
-                checked += 1
-                text, given = (call.args[1], given | {"n"}) if call.func.id == "ngettext" else (text, given)
-                if {name for name, _spec in translations.placeholders(text.value)} - given:
-                    wrong.append(f"{path}:{call.lineno}")
-    assert checked and not wrong
+    marks, wrong = list(translations.marks()), []
+    for path, call in marks:
+        given = {keyword.arg for keyword in call.keywords} | ({"n"} if call.func.id == "ngettext" else set())
+        needed = {name for text in translations.texts_of(call) for name, _ in translations.placeholders(text)}
+        lacks_values = call.func.id != "N_" and None not in given and needed - given
+        if lacks_values or isinstance(call.args[0], ast.JoinedStr | ast.BinOp):
+            wrong.append(f"{path}:{call.lineno}")
+    assert marks and not wrong

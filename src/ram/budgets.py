@@ -25,7 +25,7 @@ def is_set(budget: Budget) -> bool:
     return budget.tokens is not None or budget.cost is not None
 
 
-def usage_figures(spent: spending.Spent, budget: Budget) -> tuple[str, str, str]:
+def usage_line(spent: spending.Spent, budget: Budget) -> str:
     """The runs, the tokens and the cost, each with its budget if it has one."""
     tokens = f"{spent.tokens:,}"
     cost = f"${spent.cost or 0:.2f}" if spent.cost is not None or not spent.tokens else _("unknown")
@@ -33,7 +33,7 @@ def usage_figures(spent: spending.Spent, budget: Budget) -> tuple[str, str, str]
         tokens = _("{used} of {cap:,}", used=tokens, cap=budget.tokens)
     if budget.cost is not None:
         cost = _("{used} of ${cap:g}", used=cost, cap=budget.cost)
-    return str(spent.runs), tokens, cost
+    return _("Runs: {runs} · Tokens: {tokens} · Cost: {cost}", runs=spent.runs, tokens=tokens, cost=cost)
 
 
 def over_budget(conn: Connection, budgets: Budgets, user_id: str, channel: str) -> str | None:

@@ -118,6 +118,7 @@ def test_moving_fences_changes_only_white_space(text):
     ("written", "sent"),
     [
         ("**bold** *it* `a < b` in <#C01>", "*bold* _it_ `a &lt; b` in <#C01>"),
+        ("**命令**（如`状态`、`用量`）", "*命令* （如 `状态` 、 `用量` ）"),
         ("# Tasks\n- a\n  - b\n\n3. c", "*Tasks*\n\n• a\n    • b\n\n3. c"),
         ("[docs](https://a.example/?x=1&y) or http://b.example/#t=1.", None),
         ("```sh\necho <a>\n```", "```\necho &lt;a&gt;\n```"),

@@ -2,14 +2,14 @@
 
 import uuid
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 
 from ram import clock
 from ram.agent.run import Place, Run
 from ram.agent.window import tokens
-from ram.budgets import usage_figures
-from ram.config.core import Budget
-from ram.host import DEEP, Command, Host, Refusal
+from ram.budgets import usage_line
+from ram.host import DEEP, Command, Host, Person, Refusal
 from ram.i18n import N_, _
 from ram.runs.chat import CONTEXT_FROM
 from ram.runs.planning import choose_model, make_plan, mode
@@ -26,14 +26,15 @@ class BasicCommands:
         self._forget_channel = forget_channel
 
     def all(self) -> list[Command]:
+        deep = partial(Command, offered=self._may_have_deep)
         return [
             Command(N_("status"), N_("Show the agent, model and tools that apply here"), self.status),
             Command(
                 N_("stop"), N_("Stop the run in this thread, or all of yours in this channel"), self.stop
             ),
-            Command(N_("deep"), N_("Use the deep model for your questions in this channel"), self.deep),
-            Command(N_("deep off"), N_("Go back to the normal model"), self.normal),
-            Command(N_("normal"), N_("The same as `deep off`"), self.normal),
+            deep(N_("deep"), N_("Use the deep model for your questions in this channel"), self.deep),
+            deep(N_("deep off"), N_("Go back to the normal model"), self.normal),
+            deep(N_("normal"), N_("The same as `deep off`"), self.normal),
             Command(N_("context"), N_("Show what I read before I answer here"), self.context),
             Command(N_("context reset"), N_("Leave out all that was said so far"), self.reset),
             Command(N_("context rebuild"), N_("Read it all from Slack again"), self.rebuild),
@@ -135,14 +136,19 @@ class BasicCommands:
 
     async def usage(self, place: Place) -> str:
         budgets = self._host.config.get().budgets
-        rows = [
-            _usage_row(_("You"), await self._db.read(spending.today, user_id=place.user), budgets.person),
-            _usage_row(
-                _("This channel"), await self._db.read(spending.today, channel=place.channel), budgets.channel
-            ),
-            _usage_row(_("Workspace"), await self._db.read(spending.today), budgets.workspace),
-        ]
-        return "\n".join((_("| Today (UTC) | Runs | Tokens | Cost |"), "|---|--:|--:|--:|", *rows))
+        lines = [_("**Today (UTC)**")]
+        for name, budget, scope in (
+            (_("You"), budgets.person, {"user_id": place.user}),
+            (_("This channel"), budgets.channel, {"channel": place.channel}),
+            (_("Workspace"), budgets.workspace, {}),
+        ):
+            lines.append(f"- **{name}** · {usage_line(await self._db.read(spending.today, **scope), budget)}")
+        return "\n".join(lines)
+
+    def _may_have_deep(self, _place: Place, _person: Person) -> bool:
+        """An agent can name any model as its deep one."""
+        catalog = self._host.models.catalog
+        return bool(catalog.deep) or len(catalog.models) > 1
 
     async def _remember(self, place: Place, name: str, value: object) -> None:
         await self._db.write(state.put, state.person_in(place.user, place.channel), name, value)
@@ -155,7 +161,3 @@ class BasicCommands:
         if await self._db.read(runs.unfinished, place.conversation_id):
             raise Refusal(_("I am still at work in this thread. Wait for the answer, or say `stop` first."))
         await self._db.write(conversations.reset_history, place.conversation_id, read_until)
-
-
-def _usage_row(name: str, spent: spending.Spent, budget: Budget) -> str:
-    return f"| {' | '.join((name, *usage_figures(spent, budget)))} |"

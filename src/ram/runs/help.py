@@ -46,7 +46,6 @@ class Help:
         for command in offered:
             firsts.setdefault(command.usage.split()[0], command)
         rest = (command for name, command in firsts.items() if name not in (*EXPLAINED, "help"))
-        # Translators: This stands between the items of a list.
         others = _(", ").join(f"`{_(command.usage).split()[0]}`" for command in rest)
         return "\n".join(
             (

@@ -9,7 +9,7 @@ async def test_the_help_shows_what_works_here_for_this_person(ram, slack):
     short = await slack.reply(slack.command("help"), "Commands")
     assert short.index("every alert here") < short.index("`status`")
     assert "spreadsheet" in short and len(short.splitlines()) < 15
-    assert not [word for word in ("project is", "`bind`", "`connect`", "`mcp`") if word in short]
+    assert not [word for word in ("project is", "`bind`", "`connect`", "`mcp`", "`deep`") if word in short]
     assert "`bind`" in await slack.reply(slack.command("help", user=ADMIN), "Commands")
     assert "alert" not in await slack.reply(slack.dm("help"), "Commands")
     in_channel = await slack.reply(slack.command("help all"), "tasks pause")

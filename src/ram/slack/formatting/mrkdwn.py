@@ -1,7 +1,9 @@
 """Converts Markdown to section blocks, because a response URL does not accept `markdown` blocks."""
 
 import re
+from collections.abc import Iterator, Sequence
 from html import escape
+from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -49,7 +51,18 @@ def _convert(node: SyntaxTreeNode) -> str:
         case "blockquote":
             return "> " + "\n".join(parts).replace("\n", "\n> ")
     mark = STYLES.get(node.type, "")
-    return f"{mark}{''.join(parts)}{mark}"
+    return f"{mark}{''.join(_spaced(node.children, parts))}{mark}"
+
+
+def _spaced(nodes: Sequence[SyntaxTreeNode], parts: Sequence[str]) -> Iterator[str]:
+    """Put a space between a mark and Chinese text. Slack shows the mark itself where the two touch."""
+    for node, before, part, after in zip(nodes, ["", *parts], parts, [*parts[1:], ""], strict=False):
+        has_marks = node.type in STYLES or node.type == "code_inline"
+        yield f"{_gap(before[-1:])}{part}{_gap(after[:1])}" if has_marks else part
+
+
+def _gap(neighbour: str) -> str:
+    return " " if neighbour and east_asian_width(neighbour) in ("W", "F") else ""
 
 
 def _link_or_escape(found: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from ram import i18n
 from ram.agent.dialogs import OpenDialog
 from ram.agent.messages import Json
 from ram.agent.run import Place
-from ram.budgets import usage_figures
+from ram.budgets import usage_line
 from ram.host import HomeItem, HomeSection, Host
 from ram.i18n import _
 from ram.runs.commands import explain_failure, run_command
@@ -108,8 +108,7 @@ class AppHome:
 
     async def _usage(self, place: Place) -> HomeSection:
         spent = await self._host.db.read(spending.today, user_id=place.user)
-        runs, tokens, cost = usage_figures(spent, self._host.config.get().budgets.person)
-        line = _("Runs: {runs} · Tokens: {tokens} · Cost: {cost}", runs=runs, tokens=tokens, cost=cost)
+        line = usage_line(spent, self._host.config.get().budgets.person)
         return HomeSection(_("Your usage today (UTC)"), [HomeItem(line)])
 
     async def _suggest_prompts(self, user_id: str, channel: str) -> None:
