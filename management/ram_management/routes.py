@@ -139,7 +139,8 @@ def export_run(conn: Conn, id: Id, content: export.Content = "trace") -> Respons
 def get_step(conn: Conn, id: Id, kind: runs.StepKind, step_id: Id) -> steps.Body:
     if found := steps.bodies(conn, id, kind, step_id):
         return found[0]
-    raise NotFound(_("step {step} in run {run}", step=f"{kind}-{step_id}", run=id))
+    step = f"{kind}-{step_id}"
+    raise NotFound(_("step {step} in run {run}", step=step, run=id))
 
 
 @router.get("/api/runs/{id}/prompts")

@@ -29,7 +29,7 @@ from ram.store.database import connect
 from ram.store.migrations import upgrade
 from ram.store.reports import totals
 from ram.store.tables import agent_run, conversation, llm_call
-from tests.management.history import CHANNELS, DAY, PEOPLE, History
+from tests.management.history import CHANNELS, DAY, PEOPLE, History, add_evaluation
 from tests.support import free_port
 from tests.support.model import ScriptedModel
 from tests.support.ram import Ram
@@ -37,6 +37,7 @@ from tests.support.slack import WatchedSlack
 
 LIMIT_MS = 100
 DAYS = 88  # so that the longest period of the overview covers every run
+EVALUATIONS = [100] * 50 + [1000]  # the runs that each one replayed
 TOKEN = "benchmark-token"
 SIGNED_IN = {"authorization": f"Bearer {TOKEN}"}
 
@@ -50,6 +51,8 @@ def prepare(url, runs):
             history = History(conn, runs, DAYS)
             history.add_run(time.time() - 600, 251)
             history.write()
+            for size in EVALUATIONS:
+                add_evaluation(conn, sorted(random.sample(range(1, runs + 1), min(size, runs))))
         while totals.fold(conn, 20_000):
             pass
         if conn.dialect.name == "postgresql":
@@ -74,6 +77,12 @@ def requests(long_run, last_call, conversations):
         *(f"q=数据库&user={PEOPLE[-1]}", "q=build&tool=remember&status=failed"),
     ]
     fixed += [f"/api/{listed}?{query}" for listed in ("runs", "conversations") for query in filters]
+    votes = ["", "offset=5000", "feedback=disliked", "explained=true", f"user={PEOPLE[-1]}", f"until={old}"]
+    votes += [f"channel={CHANNELS[0]}", f"channel={CHANNELS[-1]}&explained=true"]
+    fixed += [f"/api/feedback?{query}" for query in votes]
+    usual, large = "/api/evaluations/1", f"/api/evaluations/{len(EVALUATIONS)}"
+    fixed += ["/api/evaluations", usual, large]
+    fixed += [f"{large}/replays?{query}" for query in ("", "offset=900", "verdict=worse", "status=removed")]
     return {path: lambda path=path: path for path in fixed} | {
         "/api/runs/{id}": lambda: f"/api/runs/{random.randint(1, long_run)}",
         "/api/runs/{id}/export.md": lambda: f"/api/runs/{random.randint(1, long_run)}/export.md",

@@ -115,9 +115,9 @@ class History:
         search.runs.add(self._conn, run["id"], f"{run['question']}\n{run['answer']}")
         if self._random.random() < 0.1:
             score = self._random.choice([1, 1, 1, -1])
-            self._rows["feedback"].append(
-                about | {"user_id": run["user_id"], "score": score, "created_at": at}
-            )
+            comment = run["question"] if score < 0 and run["id"] % 2 else ""
+            vote = {"user_id": run["user_id"], "score": score, "comment": comment, "created_at": at}
+            self._rows["feedback"].append(about | vote)
 
     def _say(self, thread, run, role, text, **rest):
         thread["seq"] += 1

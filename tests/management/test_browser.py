@@ -386,9 +386,11 @@ async def test_an_explanation_is_listed_and_shown_with_its_run(page, history, en
         conn.execute(insert(feedback), vote | {"comment": comment, "correction": "应该是 main"})
     await page.goto("/feedback")
     await page.get_by_label("Explanation").select_option("true")
-    await expect(page.locator("tbody tr")).to_have_count(1)
-    await expect(page.locator("tbody")).to_contain_text(comment)
-    await page.locator(".row-link").click()
+    explained = (await api.get("/api/feedback?explained=true")).json()["items"]
+    assert all(each["vote"]["comment"] for each in explained)
+    await expect(page.locator("tbody tr")).to_have_count(len(explained))
+    await expect(page.locator("tbody tr").first).to_contain_text(comment)
+    await page.locator(".row-link").first.click()
     await expect(page.locator(".votes dd")).to_have_text([comment, "应该是 main"])
     assert comment in (await api.get("/api/runs/5/export.md")).text
 

@@ -53,11 +53,14 @@ export function Sidebar({ status }: { status: Loading<Status> }) {
   );
 }
 
+// On a narrow screen the links are one row that scrolls.
+const reveal = (link: HTMLElement | null) => link?.scrollIntoView({ block: "nearest", inline: "center" });
+
 function Item({ href, children }: { href: string; children: ReactNode }) {
   const [path] = useLocation();
   const isOpen = path === href || path.startsWith(`${href}/`);
   return (
-    <Link href={href} aria-current={isOpen ? "page" : undefined}>
+    <Link href={href} aria-current={isOpen ? "page" : undefined} ref={isOpen ? reveal : undefined}>
       {children}
     </Link>
   );

@@ -41,7 +41,11 @@ export function cost(dollars: number | null): string {
 export const percent = (part: number, whole: number) =>
   whole ? `${Number(((100 * part) / whole).toFixed(1))}%` : NONE;
 
-const signed = new Intl.NumberFormat(language, { style: "percent", signDisplay: "exceptZero" });
+const signed = new Intl.NumberFormat(language, {
+  style: "percent",
+  signDisplay: "exceptZero",
+  maximumFractionDigits: 1,
+});
 export const change = (before: number | null, after: number | null) =>
   before && after !== null ? signed.format(after / before - 1) : NONE;
 

@@ -45,10 +45,7 @@ export function EvaluationPage({ id }: { id: string }) {
         </>
       ),
     },
-    {
-      title: t("Verdict (model-labelled)"),
-      cell: ({ verdict }) => (verdict ? <Badge status={verdict} /> : NONE),
-    },
+    ...(totals.data?.evaluation.judge ? [VERDICT] : []),
     both(t("Steps"), (side) => count(side.steps)),
     both(t("Tokens"), (side) => compact(tokens(side))),
     both(t("Cost"), (side) => cost(side.cost)),
@@ -77,6 +74,11 @@ export function EvaluationPage({ id }: { id: string }) {
     </ListPage>
   );
 }
+
+const VERDICT: Column<Pair> = {
+  title: t("Verdict (model-labelled)"),
+  cell: ({ verdict }) => (verdict ? <Badge status={verdict} /> : NONE),
+};
 
 const both = (title: string, figure: (side: Outcome) => string): Column<Pair> => ({
   title,

@@ -68,7 +68,9 @@ export function Chart({ title, overview: { series: intervals, step, total }, ser
                 />
               ))}
             {(intervals.length - 1 - index) % labelEvery === 0 && (
-              <span>{(step === 3600 ? clock : day)(interval.start)}</span>
+              <span className={(intervals.length - 1 - index) % (2 * labelEvery) ? "minor" : undefined}>
+                {(step === 3600 ? clock : day)(interval.start)}
+              </span>
             )}
           </Link>
         ))}
