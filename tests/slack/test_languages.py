@@ -105,6 +105,21 @@ async def test_an_english_command_and_the_home_follow_the_locale_until_a_languag
     assert "This channel" in await slack.reply(slack.command("用量"))
 
 
+async def test_the_introduction_follows_the_inviter_and_a_shortcut_its_question(ram, slack, model):
+    slack.workspace.add_channel("C0NEW", members=[MEMBER])
+    slack.workspace.users[MEMBER].locale = "zh-CN"
+    await ram.start()
+    slack.invite("C0NEW")
+    introduction = await slack.posted("我是 Ram", "C0NEW")
+    assert "比如" in introduction.markdown and not untranslated(introduction.markdown)
+
+    model.script("42")
+    slack.use_shortcut(introduction)
+    await slack.dialog("你的问题")
+    slack.submit({"question": "what does this say?"})
+    await slack.posted("You asked about")
+
+
 async def test_a_thread_changes_its_language_only_with_a_message_that_shows_one(ram, slack, model):
     await ram.start()
     model.script("42")

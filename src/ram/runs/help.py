@@ -30,10 +30,10 @@ class Help:
         tools = {tool.name for tool in (await make_plan(self._host, Run(0, place, ""))).tools}
         return [_(each.text) for each in self._host.examples if each.tool in tools and each.works_in(place)]
 
-    async def how_to_ask(self, place: Place) -> str:
+    async def how_to_ask(self, place: Place, *, in_home: bool = False) -> str:
         intro = (
             _("**Write to me in your own words.**")
-            if place.kind == "im"
+            if place.kind == "im" and not in_home
             else _("**Mention me, or send me a DM, in your own words.**")
         )
         if not (examples := await self.examples(place)):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from weakref import WeakValueDictionary
 
 from ram import i18n
@@ -92,7 +93,7 @@ class AppHome:
 
         parts = await asyncio.gather(
             requests(),
-            text(self._help.how_to_ask),
+            text(partial(self._help.how_to_ask, in_home=True)),
             *map(section, (*self._host.home_sections, self._usage)),
             asyncio.sleep(0, [{"type": "divider"}]),
             text(self._help.main_commands),
