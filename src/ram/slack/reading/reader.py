@@ -162,10 +162,8 @@ class ThreadReader:
         for message, (post, answer) in zip(context, earlier, strict=True):
             lines.append(message)
             if answer:
-                quote = replace(
-                    _quote(post, answer.text, part="answer"), untrusted=answer.untrusted, composed=True
-                )
-                lines.append(joined(["[Ram, in its thread] ", quote], ""))
+                quote = _quote(post, answer.text, "[Ram, in its thread] ", part="answer")
+                lines.append(replace(quote, untrusted=answer.untrusted, composed=True))
         asked = replace(asked, pinned=True)
         return [joined([EARLIER, *lines]), asked] if lines else [asked]
 
@@ -216,9 +214,7 @@ class ThreadReader:
         if post.bot_id and post.bot_id != self._team.me.bot_id and not self._team.is_member(post.user):
             author = f"{post.bot_name or author} (app)"
         moment = datetime.fromtimestamp(float(post.ts), zone).isoformat(" ", "minutes")[:16]
-        return joined(
-            [clean(f"[{author}, {moment}] "), _quote(post, truncate_middle(self.words(post), limit))], ""
-        )
+        return _quote(post, truncate_middle(self.words(post), limit), f"[{author}, {moment}] ")
 
     async def learn_names(self, posts: Sequence[SlackMessage]) -> None:
         ids = dict.fromkeys(
@@ -234,13 +230,14 @@ def file_ids(post: SlackMessage) -> tuple[str, ...]:
     return tuple(file["id"] for file in post.files if file.get("id") and file.get("mode") != "tombstone")
 
 
-def _quote(post: SlackMessage, text: str, **details: Any) -> Message:
-    """Wrap text with an excerpt that names its source.
+def _quote(post: SlackMessage, text: str, label: str = "", **details: Any) -> Message:
+    """Wrap text with an excerpt that names its source. `label` goes before the text, and is not quoted.
 
     Secrets are removed here, because removing them later would shift the excerpts' offsets.
     """
-    text = clean(text)
-    excerpt = Excerpt(post.ts, post.root, 0, len(text), edited=post.edited, **details)
+    label = clean(label)
+    text = label + clean(text)
+    excerpt = Excerpt(post.ts, post.root, len(label), len(text), edited=post.edited, **details)
     return Message("user", text, excerpts=(excerpt,))
 
 

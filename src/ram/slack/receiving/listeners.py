@@ -47,6 +47,9 @@ def bolt_app(
         request_verification_enabled=False,  # The HTTP routes check the signature.
         process_before_response=True,
         ignoring_self_events_enabled=False,  # Ram watches its own posts for copies and deletions.
+        # No listener uses what these two prepare for each event.
+        attaching_function_token_enabled=False,
+        attaching_conversation_kwargs_enabled=False,
     )
 
     @app.event(re.compile("^(message|app_mention)$"))
