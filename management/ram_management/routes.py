@@ -187,7 +187,7 @@ def list_evaluations(conn: Conn, paging: Paging) -> Page[evaluations.Evaluation]
 @router.get("/api/evaluations/{id}")
 def get_evaluation(conn: Conn, id: Id) -> evaluations.Totals:
     """The totals of both sides, and shares with their 95% intervals. Verdicts are model-labelled."""
-    return evaluations.Totals(**dict(evaluations.comparison(conn, id)))
+    return evaluations.totals(conn, id)
 
 
 @router.get("/api/evaluations/{id}/replays")

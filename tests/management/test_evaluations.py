@@ -11,7 +11,10 @@ async def test_an_evaluation_has_totals_and_pages_of_replays(engine, get, api):
     assert [each["id"] for each in (await get("/api/evaluations"))["items"]] == [2, 1]
     totals = await get("/api/evaluations/1")
     assert (totals["answered"]["count"], totals["answered"]["total"]) == (14, 16)
-    assert "pairs" not in totals
+    compared = [run for run in (await get("/api/runs"))["items"] if run["id"] not in (8, 17)]
+    for figure in ("tool_calls", "input_tokens"):
+        assert totals["original"][figure] == sum(run[figure] for run in compared)
+    assert totals["replay"]["input_tokens"] == 16 * 2000
 
     async def listed(**query):
         page = await get("/api/evaluations/1/replays", **query)

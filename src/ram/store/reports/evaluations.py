@@ -3,11 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
+from ram.i18n import _
 from ram.store.reports.feedback import Vote
 from ram.store.reports.lists import Paging
 from ram.store.reports.reading import NotFound, Page, Record
@@ -23,6 +24,7 @@ Status = Literal[
 # A verdict is model-labelled, and is about the replay. "unclear" means that the two orders disagreed.
 Verdict = Literal["", "better", "same", "worse", "unclear"]
 Z = 1.96  # for a confidence of 95%
+IS_OWN_CALL = tool_call.c.parent_id.is_(None)  # The others are steps of another call.
 
 
 class Call(Record):
@@ -124,22 +126,27 @@ def find_evaluations(conn: Connection, paging: Paging) -> Page[Evaluation]:
 def one(conn: Connection, evaluation_id: int) -> Evaluation:
     if found := _evaluations(conn, [evaluation_id]):
         return found[0]
-    raise NotFound(f"evaluation {evaluation_id}")
+    raise NotFound(_("evaluation {id}", id=evaluation_id))
+
+
+def totals(conn: Connection, evaluation_id: int) -> Totals:
+    found = one(conn, evaluation_id)
+    compared = replay.c.evaluation_id == evaluation_id, replay.c.status.in_(["answered", "failed"])
+    replays = [Figures(**outcome) for outcome in conn.scalars(select(replay.c.outcome).where(*compared))]
+    originals = _figures(conn, select(replay.c.run_id).where(*compared))
+    better, same, worse = (found.verdicts.get(verdict, 0) for verdict in ("better", "same", "worse"))
+    return Totals(
+        evaluation=found,
+        original=Figures.sum([Figures(**figures) for figures in originals.values()]),
+        replay=Figures.sum(replays),
+        answered=Share.of(found.statuses.get("answered", 0), len(replays)),
+        at_least_as_good=Share.of(better + same, better + same + worse),
+        wins=Share.of(better, better + worse),
+    )
 
 
 def comparison(conn: Connection, evaluation_id: int) -> Comparison:
-    found, every = one(conn, evaluation_id), pairs(conn, evaluation_id)
-    compared = [(p.original, p.replay) for p in every if p.replay and p.status in ("answered", "failed")]
-    better, same, worse = (found.verdicts.get(verdict, 0) for verdict in ("better", "same", "worse"))
-    return Comparison(
-        evaluation=found,
-        original=Figures.sum([original for original, _ in compared]),
-        replay=Figures.sum([replayed for _, replayed in compared]),
-        answered=Share.of(found.statuses.get("answered", 0), len(compared)),
-        at_least_as_good=Share.of(better + same, better + same + worse),
-        wins=Share.of(better, better + worse),
-        pairs=every,
-    )
+    return Comparison(**dict(totals(conn, evaluation_id)), pairs=pairs(conn, evaluation_id))
 
 
 def pairs(conn: Connection, evaluation_id: int, run_id: int | None = None) -> list[Pair]:
@@ -175,9 +182,20 @@ def _pairs(conn: Connection, *wanted: ColumnElement[bool]) -> list[Pair]:
 def outcomes(conn: Connection, run_ids: Sequence[int] | Select[int]) -> dict[int, Outcome]:
     """What these runs did. Coding jobs and transcriptions are left out, because a replay has none."""
     texts = select(*agent_run.c["id", "model", "answer", "error"]).where(agent_run.c.id.in_(run_ids))
-    found = {
-        row.id: Outcome(model=row.model, answer=row.answer, error=row.error) for row in conn.execute(texts)
-    }
+    figures = _figures(conn, run_ids)
+    found = {row["id"]: Outcome(**row, **figures[row["id"]]) for row in conn.execute(texts).mappings()}
+    replayed = func.coalesce(tool_call.c.details["replayed"].as_string(), "")
+    made = Call.select(tool_call, replayed=replayed).add_columns(tool_call.c.run_id).order_by(tool_call.c.id)
+    for row in conn.execute(made.where(tool_call.c.run_id.in_(run_ids), IS_OWN_CALL)).mappings():
+        found[row["run_id"]].calls.append(Call(**row))
+    return found
+
+
+def _figures(conn: Connection, run_ids: Sequence[int] | Select[int]) -> dict[int, dict[str, Any]]:
+    """The fields of `Figures`, by run. This reads no text, so it stays quick for many runs."""
+    made = select(func.count()).where(tool_call.c.run_id == agent_run.c.id, IS_OWN_CALL).scalar_subquery()
+    counts = conn.execute(select(agent_run.c.id, made).where(agent_run.c.id.in_(run_ids)))
+    found = {run_id: {"tool_calls": count} for run_id, count in counts}
     call = llm_call.c
     sums: dict[str, ColumnElement[int] | ColumnElement[float]] = {
         "steps": func.count().filter(call.purpose == "step", call.status == "ok"),
@@ -192,14 +210,7 @@ def outcomes(conn: Connection, run_ids: Sequence[int] | Select[int]) -> dict[int
         call.run_id.in_(run_ids), call.purpose.in_(["step", "summary"])
     )
     for run_id, *values in conn.execute(used.group_by(call.run_id)):
-        given = {name: value for name, value in zip(sums, values, strict=True) if value is not None}
-        found[run_id] = found[run_id].model_copy(update=given)
-    replayed = func.coalesce(tool_call.c.details["replayed"].as_string(), "")
-    made = Call.select(tool_call, replayed=replayed).add_columns(tool_call.c.run_id).order_by(tool_call.c.id)
-    own = tool_call.c.run_id.in_(run_ids), tool_call.c.parent_id.is_(None)
-    for row in conn.execute(made.where(*own)).mappings():
-        found[row["run_id"]].calls.append(Call(**row))
-        found[row["run_id"]].tool_calls += 1
+        found[run_id] |= {name: value for name, value in zip(sums, values, strict=True) if value is not None}
     return found
 
 
