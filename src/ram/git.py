@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ram import disk
 from ram.agent.tools import ToolError
+from ram.i18n import _
 from ram.sandbox import Finished
 from ram.secrets import redact
 
@@ -107,8 +108,13 @@ async def _run(
         )
     except OSError as error:
         raise GitError(
-            f"`{argv[0]}` could not start in {folder} ({error.strerror}). An admin should check that the"
-            " folder exists, and that git and ripgrep are installed."
+            _(
+                "`{program}` could not start in {folder} ({reason}). An admin should check that the folder"
+                " exists, and that git and ripgrep are installed.",
+                program=argv[0],
+                folder=folder,
+                reason=error.strerror,
+            )
         ) from None
     assert child.stdin and child.stdout and child.stderr
     errors = asyncio.create_task(child.stderr.read())
@@ -141,10 +147,17 @@ async def read_up_to(
 
 def output_of(finished: Finished, what: str) -> bytes:
     if finished.dropped:
-        raise GitError(f"{what} gave more than {MAX_OUTPUT // MIB} MB. Leave large and generated files out.")
+        raise GitError(
+            _(
+                "{what} gave more than {size} MB. Leave large and generated files out.",
+                what=what,
+                size=MAX_OUTPUT // MIB,
+            )
+        )
     if finished.code != 0:
-        said = "it took too long" if finished.code is None else finished.stderr.decode(errors="replace")
-        raise GitError(f"{what} failed: {finished.exceeded or redact(said).strip()[-600:]}")
+        errors = redact(finished.stderr.decode(errors="replace")).strip()[-600:]
+        reason = finished.exceeded or (_("it took too long") if finished.code is None else errors)
+        raise GitError(_("{what} failed: {reason}", what=what, reason=reason))
     return finished.stdout
 
 

@@ -53,7 +53,7 @@ def english(text: object) -> str:
 
 def join(separator: str, texts: Sequence[object]) -> str:
     """Join texts or errors, and keep the English original of the whole."""
-    return _translated(separator.join(map(str, texts)), separator.join(map(english, texts)))
+    return translated(separator.join(map(str, texts)), separator.join(map(english, texts)))
 
 
 def current() -> str:
@@ -111,10 +111,11 @@ def _filled(translation: str, original: str, values: dict[str, object]) -> str:
     if current() == ENGLISH:
         return original.format_map(values)
     originals = {name: english(v) if isinstance(v, str | Exception) else v for name, v in values.items()}
-    return _translated(translation.format_map(values), original.format_map(originals))
+    return translated(translation.format_map(values), original.format_map(originals))
 
 
-def _translated(translation: str, original: str) -> str:
+def translated(translation: str, original: str) -> str:
+    """Pair a text with its English original again, after both were stored or changed."""
     text = Translated(translation)
     text.english = original
     return text

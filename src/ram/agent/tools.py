@@ -25,7 +25,12 @@ class ToolError(Exception):
     """Expected trouble. The model reads the message, so say what to do next."""
 
     def __str__(self) -> str:
-        return english(super().__str__())  # The message may be one that people are shown too.
+        return english(self.for_people)
+
+    @property
+    def for_people(self) -> str:
+        """The message in the language in which it was raised. `str(error)` is always English."""
+        return super().__str__()
 
 
 class Waiting(Exception):

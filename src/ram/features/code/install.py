@@ -19,7 +19,7 @@ from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.install import install_triage
 from ram.features.code.triage.queries import active_conversations
 from ram.host import Example, Host
-from ram.i18n import N_
+from ram.i18n import N_, _
 
 if TYPE_CHECKING:
     from ram.features.code.jobs.outcome import JobOutcome
@@ -72,5 +72,12 @@ async def _status(storage: ProjectStorage, place: Place) -> str:
     project = main_project(place, storage.config)
     states = [job.status for job in await storage.host.db.read(jobs.unfinished)]
     waiting = states.count("queued")
-    load = f" (coding jobs: {len(states) - waiting} at work, {waiting} waiting)" if states else ""
-    return f"Project: {project.name if project else 'none'}{load}"
+    line = _("Project: {name}", name=project.name if project else _("none"))
+    if not states:
+        return line
+    return _(
+        "{project} (coding jobs: {running} at work, {waiting} waiting)",
+        project=line,
+        running=len(states) - waiting,
+        waiting=waiting,
+    )

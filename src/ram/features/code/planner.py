@@ -66,8 +66,8 @@ class CodePlanner:
             plan.tools += [self._code(plan.model), self._publish]
             plan.instructions.append(render("project_coding"))
         elif isinstance(end := run.trigger, JobTrigger) and end.calls == OFFER_TO_PUBLISH and end.unattended:
-            plan.tools.append(self._publish)  # The task's agent allowed the job; the channel's may not.
+            plan.tools.append(self._publish)  # The automation's agent allowed coding, so it may publish.
         else:
             return
-        if plan.allowed_tools is not None:  # publishing is the last step of coding, and asks for approval
+        if plan.allowed_tools is not None:  # An agent that may code may also publish, with approval.
             plan.allowed_tools = [*plan.allowed_tools, self._publish.name]

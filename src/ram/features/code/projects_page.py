@@ -5,7 +5,8 @@ from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.code.jobs import queries as jobs
 from ram.features.code.projects.config import ProjectsConfig
-from ram.features.code.projects.project import BOUND, READABLE, Project
+from ram.features.code.projects.project import assignments
+from ram.i18n import N_
 from ram.secrets import redact
 from ram.store import state
 from ram.store.database import Connection
@@ -14,15 +15,10 @@ from ram.store.database import Connection
 def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
     """A row for each project in each channel."""
     projects = config.section(ProjectsConfig)
-    uses = [(scope, "bound", stored) for scope, stored in state.named(conn, BOUND).items()]
-    uses += [
-        (scope, "read", each) for scope, stored in state.named(conn, READABLE).items() for each in stored
-    ]
     totals, rows = jobs.totals(conn), []
-    for scope, access, stored in uses:
-        project, channel = Project(**stored), scope.removeprefix(state.channel(""))
-        if channel == scope:
-            continue  # chosen for one conversation
+    for scope, access, project in assignments(conn):
+        if (channel := scope.removeprefix(state.channel(""))) == scope:
+            continue  # This project belongs to a single conversation.
         own = project.settings(projects)
         done = [row for row in totals if (row.project, row.channel) == (project.name, channel)]
         rows.append(
@@ -44,8 +40,8 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
 
 PAGE = SetupPage(
     "projects",
-    "Projects",
+    N_("Projects"),
     page_rows,
-    about="The repositories that each channel can read and change.",
-    when_empty="An admin binds one to a channel with `/ram bind <URL>`.",
+    about=N_("The repositories that each channel can read and change."),
+    when_empty=N_("An admin binds one to a channel with `/ram bind <URL>`."),
 )

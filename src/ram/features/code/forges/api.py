@@ -1,4 +1,4 @@
-"""What the clients of both hosts share: retries, throttling and bounded replies."""
+"""The base of the code hosts' REST clients: retries, throttling and bounded replies."""
 
 import asyncio
 import base64
@@ -13,6 +13,7 @@ import orjson
 
 from ram import secrets
 from ram.features.code.forges.forge import ForgeError, Unavailable
+from ram.i18n import _
 
 if TYPE_CHECKING:
     import httpx
@@ -35,7 +36,7 @@ class ApiResponse:
 
     @property
     def data(self) -> Any:
-        """None unless the body is JSON."""
+        """The parsed body, or None if it is not JSON."""
         try:
             return orjson.loads(self.text)
         except orjson.JSONDecodeError:
@@ -60,7 +61,7 @@ class ApiClient:
     def __init__(self, headers: dict[str, str], cleanup: AsyncExitStack) -> None:
         self._headers = headers
         self._cleanup = cleanup
-        self._quiet_until = 0.0
+        self._paused_until = 0.0
 
     def throttled(self, reply: ApiResponse) -> bool:
         """Whether the host rejected the request without running it. Then even a write can be sent again."""
@@ -79,27 +80,39 @@ class ApiClient:
                 reply = await self._exchange(method, url, **options)
             except Unavailable as error:
                 if not repeatable:
-                    raise Unavailable(f"{error} The change may have gone through, so look first.") from None
+                    raise Unavailable(
+                        _("{error} The change may have gone through, so look first.", error=error.for_people)
+                    ) from None
                 if attempt == ATTEMPTS - 1:
                     raise
                 await asyncio.sleep(0.25 * 4**attempt)
                 continue
-            self._quiet_until = max(self._quiet_until, time.monotonic() + self.pause(reply))
+            self._paused_until = max(self._paused_until, time.monotonic() + self.pause(reply))
             if not self.throttled(reply):
                 return reply
-        raise Unavailable(f"{self.service} is throttling Ram's requests. Try again in a few minutes.", 429)
+        raise Unavailable(
+            _("{service} is throttling Ram's requests. Try again in a few minutes.", service=self.service),
+            429,
+        )
 
     async def _wait_out_throttling(self) -> None:
-        wait = self._quiet_until - time.monotonic()
+        wait = self._paused_until - time.monotonic()
         if wait > LONGEST_WAIT_SECONDS:
-            raise Unavailable(f"{self.service} is throttling Ram's requests. Try again in {wait:.0f} s.", 429)
+            raise Unavailable(
+                _(
+                    "{service} is throttling Ram's requests. Try again in {wait:.0f} s.",
+                    service=self.service,
+                    wait=wait,
+                ),
+                429,
+            )
         if wait > 0:
             await asyncio.sleep(wait)
 
     async def _exchange(
         self, method: str, url: str, *, limit: int = MAX_BYTES, tail: bool = False, **options: Any
     ) -> ApiResponse:
-        """With `tail`, a long reply gives its last `limit` bytes in place of an error."""
+        """Sends one request. A reply over `limit` bytes is an error, unless `tail` asks for its end."""
         import httpx
 
         body = bytearray()
@@ -112,11 +125,22 @@ class ApiClient:
                     del body[:-limit]
         except httpx.RequestError as error:
             raise Unavailable(
-                f"{self.service} did not answer ({str(error) or type(error).__name__}). "
-                f"If that lasts, check {self.url_setting} and the network."
+                _(
+                    "{service} did not answer ({reason}). If that lasts, check {setting} and the network.",
+                    service=self.service,
+                    reason=str(error) or type(error).__name__,
+                    setting=self.url_setting,
+                )
             ) from None
         if (status := response.status_code) >= 500:
-            raise Unavailable(f"{self.service} failed with HTTP {status}. Try again later.", status)
+            raise Unavailable(
+                _(
+                    "{service} failed with HTTP {status}. Try again later.",
+                    service=self.service,
+                    status=status,
+                ),
+                status,
+            )
         return ApiResponse(status, response.headers, bytes(body))
 
     @cached_property

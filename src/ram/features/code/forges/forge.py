@@ -1,4 +1,4 @@
-"""A repository on a code host, as publishing sees it."""
+"""The interface of a repository on a code host, which publishing and following use."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,8 +9,9 @@ from pydantic import Field
 
 from ram.agent.tools import Tool, ToolError
 from ram.features.code.forges.feedback import Check, Post
+from ram.i18n import _
 
-Limit = Annotated[int, Field(ge=1, le=99)]  # one more is fetched, to tell whether a list goes on
+Limit = Annotated[int, Field(ge=1, le=99)]  # One more is fetched, to see if the list continues.
 
 
 class ForgeError(ToolError):
@@ -37,6 +38,12 @@ class PullRequest:
     draft: bool
     from_fork: bool
 
+    def describe_end(self) -> str:
+        """Tells people how a pull request that is no longer open has ended."""
+        if self.state == "merged":
+            return _("Pull request {number} was merged.", number=self.number)
+        return _("Pull request {number} was closed.", number=self.number)
+
 
 @dataclass(frozen=True, slots=True)
 class Draft:
@@ -62,7 +69,7 @@ class Feedback(Protocol):
         """The checks of the pull request's latest commit."""
 
     async def explain(self, failed: Sequence[Check]) -> str:
-        """The errors and the ends of the logs."""
+        """Returns the errors of these checks, with the last lines of their logs."""
 
     async def reply_once(self, number: int, key: str, markdown: str) -> None:
         """Posts a comment with a hidden marker, unless one with this key is there already."""
@@ -97,7 +104,7 @@ class Forge(Protocol):
         """Safe to repeat: a branch that has a pull request, even a closed one, gets no second."""
 
     async def update_pull(self, number: int, draft: Draft) -> None:
-        """Rewrites Ram's section of the description. The title and the rest are people's to edit."""
+        """Rewrites Ram's section of the description. The rest stays, as people may have edited it."""
 
 
 def current_pull(pulls: Sequence[PullRequest]) -> PullRequest | None:
@@ -112,5 +119,9 @@ def reporting_open_draft(pull: PullRequest) -> Iterator[None]:
     try:
         yield
     except ForgeError as error:
-        said = f"The draft is open ({pull.url}), but I could not link or label it. {error}"
-        raise type(error)(said, error.status) from None
+        message = _(
+            "The draft is open ({url}), but I could not link or label it. {error}",
+            url=pull.url,
+            error=error.for_people,
+        )
+        raise type(error)(message, error.status) from None

@@ -1,4 +1,4 @@
-"""What the tools that post a review, an issue or a work item share."""
+"""Shared code of the tools that post a review, an issue or a work item."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, WithJsonSchema
 from ram.agent.tools import Context, ToolError
 from ram.agent.truncation import truncate
 from ram.features.code.forges import text
+from ram.i18n import _
 
 MAX_ON_CARD, MAX_BYTES = 7000, 50_000
 UNCUT = 60_000  # This is more than `approve` accepts, so nothing that is posted was cut.
@@ -32,7 +33,7 @@ InlineComments = Annotated[
 
 
 def postable(markdown: str) -> str:
-    """The text as the host will get it, which is what the asker approves."""
+    """Returns the text as the host will get it, so that the asker approves exactly that."""
     if not markdown.strip():
         raise ToolError("A text is empty. Write it, and call again.")
     return text.public(markdown.strip(), UNCUT)
@@ -61,7 +62,9 @@ async def approve(ctx: Context, question: str, shown: str) -> None:
         name = f"{reference(ctx, shown)}.md"
         if all(asked.step_id != ctx.step_id for asked in await ctx.approvals()):  # The call runs again later.
             await ctx.send_file(name, content)
-        shown = f"{truncate(shown, 500)}\n\nThe whole text is in the file {name}, above."
+        shown = _(
+            "{start}\n\nThe whole text is in the file {name}, above.", start=truncate(shown, 500), name=name
+        )
     await ctx.approve(question, shown, by="asker")
 
 

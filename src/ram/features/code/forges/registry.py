@@ -8,15 +8,23 @@ from ram.features.code.forges.azure.host import AzureDevOps
 from ram.features.code.forges.code_host import CodeHost
 from ram.features.code.forges.forge import Forge, ForgeError
 from ram.features.code.forges.github.host import GitHub
+from ram.i18n import _, join
 
 H = TypeVar("H", bound=CodeHost)
 
 CODE_HOSTS: tuple[type[CodeHost], ...] = (GitHub, AzureDevOps)
 
-# Messages use these, so that they name every host.
-ANY_HOST = " or ".join(host.title for host in CODE_HOSTS)
-ANY_TOKEN = " or ".join(host.token_setting for host in CODE_HOSTS)
 ANY_NAME = " or ".join(f"{host.key}:{host.name_format}" for host in CODE_HOSTS)
+
+
+def any_host() -> str:
+    """Names every code host, for a message."""
+    return join(_(" or "), [host.title for host in CODE_HOSTS])
+
+
+def any_token() -> str:
+    """Names every code host's token setting, for a message."""
+    return join(_(" or "), [host.token_setting for host in CODE_HOSTS])
 
 
 class Forges:

@@ -16,8 +16,8 @@ MIN_OWN = 100
 
 INERT_AT = "@\u200b"
 _LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
-# Code is kept only in forms that every Markdown reader takes for code. A stray backtick, or a link
-# that could swallow one, is escaped: it would turn what we took for code into prose.
+# Text counts as code only in the forms on which all Markdown renderers agree. A stray backtick is escaped,
+# and so is a link that could contain one. Otherwise a renderer could show our "code" as live Markdown.
 _MARKUP = re.compile(
     r"(?P<code>^(?P<indent> {0,3})(?P<fence>`{3,})[^`\n]*\n"
     r"(?:(?![ \t]*(?P=fence))(?:(?P=indent)[^\n]*)?\n)*(?P=indent)(?P=fence) *$"
@@ -30,16 +30,16 @@ _MARKUP = re.compile(
 
 
 def public(markdown: str, limit: int) -> str:
-    """Fit to post: no secret, and no mention, image or HTML outside code."""
+    """Makes text safe to post. It masks secrets, and disables mentions, images and HTML outside code."""
     source, room = clean(markdown).replace("\r\n", "\n").replace("\r", "\n"), limit
     # Cutting comes first, because it may turn code into prose.
-    while len(text := _MARKUP.sub(_defuse, truncate(source, room))) > limit:
+    while len(text := _MARKUP.sub(_escape, truncate(source, room))) > limit:
         room = room * limit // len(text)
     return text
 
 
 def description(present: str | None, markdown: str, limit: int, closing: str = "") -> str:
-    """`present` with Ram's section rewritten or added, in the room that people's text leaves."""
+    """Rewrites or adds Ram's section in the `present` description. Only that section is cut to fit."""
     before, _, rest = (present or "").rpartition(OWN_START)
     _, ended, after = rest.partition(OWN_END)
     if not ended or OWN_START not in (present or ""):  # No part is known to be Ram's.
@@ -54,7 +54,7 @@ def description(present: str | None, markdown: str, limit: int, closing: str = "
     return around(public(markdown, room).replace("[//]:", "[..]:"))
 
 
-def _defuse(match: re.Match[str]) -> str:
+def _escape(match: re.Match[str]) -> str:
     if match["mention"]:
         return INERT_AT
     return f"\\{match[0][-1]}" if match["mark"] else match[0]
@@ -66,8 +66,7 @@ def title(text: str, limit: int) -> str:
 
 def excerpt(text: str | None, limit: int) -> str:
     """Shortens text and says so, because the model must know when it has not seen everything."""
-    text = clean(text or "").strip()
-    return truncate_with_count(text, limit)
+    return truncate_with_count(clean(text or "").strip(), limit)
 
 
 def log_tail(log: str) -> str:

@@ -1,28 +1,26 @@
 """Which projects a run may read: those of its place and, in a DM, those of the person's channels."""
 
+from collections import defaultdict
+
 from ram.agent.run import Audience, Run
 from ram.agent.tools import ToolError
-from ram.features.code.projects.project import BOUND, READABLE, Project, projects_at
+from ram.features.code.projects.project import Project, assignments, projects_at
 from ram.features.code.projects.storage import ProjectStorage
 from ram.logs import log
 from ram.store import state
 from ram.store.database import Connection
 
-# This key of the workspace's state says that some channel has a project. A DM learns it without a query.
+# This key of the workspace's state is set if any channel has a project. It saves each DM a query.
 ANY_PROJECT = "has_projects"
 
 
 def by_channel(conn: Connection) -> dict[str, list[Project]]:
     """Each channel's projects, the bound one first."""
-    stored = {scope: [project] for scope, project in state.named(conn, BOUND).items()}
-    for scope, projects in state.named(conn, READABLE).items():
-        stored[scope] = [*stored.get(scope, ()), *projects]
-    prefix = state.channel("")
-    return {
-        scope.removeprefix(prefix): [Project(**each) for each in projects]
-        for scope, projects in sorted(stored.items())
-        if scope.startswith(prefix)
-    }
+    prefix, found = state.channel(""), defaultdict(list)
+    for scope, _access, project in assignments(conn):
+        if scope.startswith(prefix):
+            found[scope.removeprefix(prefix)].append(project)
+    return found
 
 
 def record_any_project(conn: Connection) -> None:
@@ -39,20 +37,20 @@ async def find_project(storage: ProjectStorage, run: Run, name: str) -> Project:
     if found := next((project for project in here if name in ("", project.name.lower())), None):
         return found
     others = await _of_own_channels(storage, run) if reads_own_channels(run) else []
-    fitting = [each for each in others if name in ("", each.name.lower(), each.key.lower())]
-    if len(fitting) == 1:
-        return fitting[0]
+    matching = [each for each in others if name in ("", each.name.lower(), each.key.lower())]
+    if len(matching) == 1:
+        return matching[0]
     names = [project.name.lower() for project in (*here, *others)]
     listed = [project.name for project in here]
     listed += [
         f"{p.key} ({p.remote or p.path})" if names.count(p.name.lower()) > 1 else p.name for p in others
     ]
-    problem = "Give `project`" if fitting else "No such project is open here"
+    problem = "Give `project`" if matching else "No such project is open here"
     raise ToolError(f"{problem}. Use: {', '.join(listed) or 'none'}.")
 
 
 async def _of_own_channels(storage: ProjectStorage, run: Run) -> list[Project]:
-    """Slack is asked at every call, so that a person who has left a channel reads nothing more of it."""
+    """The projects of the person's channels. Slack is asked each time, as they may have left one."""
     host, user = storage.host, run.principal.user_id
     projects = await host.db.read(by_channel)
     try:

@@ -1,4 +1,4 @@
-"""The dialog in which an admin confirms a project's `setup`, `verify` and hosts, and so binds it."""
+"""The dialog that binds a project. An admin confirms its `setup`, `verify` and allowed hosts there."""
 
 import re
 from dataclasses import asdict, replace
@@ -9,18 +9,24 @@ from pydantic import ValidationError
 from ram.agent.dialogs import Dialog, TextField, Values
 from ram.agent.run import Place
 from ram.agent.tools import ToolError
-from ram.features.code.forges.registry import ANY_HOST, ANY_TOKEN
+from ram.features.code.forges.registry import any_host, any_token
 from ram.features.code.projects.access import record_any_project
 from ram.features.code.projects.checkouts import host_of, submodule_urls
 from ram.features.code.projects.config import ProjectSettings
 from ram.features.code.projects.project import BOUND, NO_PROJECT, Project, main_project
 from ram.features.code.projects.storage import ProjectStorage
 from ram.host import Refusal
+from ram.i18n import N_, _
 from ram.store import state
 from ram.store.database import Connection
 
 DIALOG = "bind"
 PRESENT = "bound"  # This key of the dialog stands for the channel's project. Any other key is a URL.
+FIELDS = (
+    ("setup", N_("Set-up command"), N_("It runs once in each new copy, in the sandbox.")),
+    ("verify", N_("Test command"), N_("It runs before a change is offered, in the sandbox.")),
+    ("allowed_hosts", N_("Hosts"), N_("Jobs can reach only these hosts, and can send code to them.")),
+)
 
 
 def is_url(text: str) -> bool:
@@ -31,9 +37,13 @@ def project_at(storage: ProjectStorage, url: str) -> Project:
     """Only the repository's name is taken from the URL. The address is always the configured host's."""
     if not (forge := storage.forges.for_remote(url)):
         raise Refusal(
-            f"That is not a repository on a host that I am set up for. For {ANY_HOST}, give the URL that"
-            f" you would clone, and check that {ANY_TOKEN} is set. For another host, clone it under"
-            " `project_roots` and bind that folder."
+            _(
+                "That is not a repository on a host that I am set up for. For {host}, give the URL that"
+                " you would clone, and check that {token} is set. For another host, clone it under"
+                " `project_roots` and bind that folder.",
+                host=any_host(),
+                token=any_token(),
+            )
         )
     return Project(forge.name.rpartition("/")[2], forge.git_url, submodules=True)
 
@@ -43,7 +53,13 @@ async def fetch_first(storage: ProjectStorage, project: Project) -> Path:
     try:
         return (await storage.current(project))[0]
     except ToolError as error:
-        raise Refusal(f"I could not fetch {project.remote}. Check the URL. {error}") from None
+        raise Refusal(
+            _(
+                "I could not fetch {remote}. Check the URL. {error}",
+                remote=project.remote,
+                error=error.for_people,
+            )
+        ) from None
 
 
 def bind(conn: Connection, channel: str, project: Project | None) -> None:
@@ -53,19 +69,23 @@ def bind(conn: Connection, channel: str, project: Project | None) -> None:
 
 def abilities(storage: ProjectStorage, project: Project) -> str:
     if not project.remote:
-        return "It has no remote, so changes are shown as diffs and cannot be published."
+        return _("It has no remote, so changes are shown as diffs and cannot be published.")
     if forge := storage.mirror(project).forge:
-        ability = f"Changes become draft pull requests in {forge.name}."
+        ability = _("Changes become draft pull requests in {name}.", name=forge.name)
     else:
-        ability = f"Changes are pushed as branches; pull requests need a {ANY_HOST} token."
+        ability = _("Changes are pushed as branches; pull requests need a {host} token.", host=any_host())
     if project.settings(storage.config).verify:
         return ability
-    return f"{ability} To have them tested first, an admin runs `/ram projects setup`."
+    return _("{ability} To have them tested first, an admin runs `/ram projects setup`.", ability=ability)
 
 
 def now_bound(storage: ProjectStorage, project: Project) -> str:
-    where = project.path or project.remote
-    return f"This channel is now bound to **{project.name}** (`{where}`). {abilities(storage, project)}"
+    return _(
+        "This channel is now bound to **{name}** (`{location}`). {abilities}",
+        name=project.name,
+        location=project.location,
+        abilities=abilities(storage, project),
+    )
 
 
 class BindingDialog:
@@ -79,43 +99,54 @@ class BindingDialog:
         proposal = await propose(await fetch_first(self._storage, project))
         hosts = proposal.hosts | await self._submodule_hosts(project)
         values = " && ".join(proposal.setup), " && ".join(proposal.verify), " ".join(sorted(hosts))
-        origin = "I propose these from its files." if any(values) else "Its files show no way to test it."
+        origin = (
+            _("I propose these from its files.") if any(values) else _("Its files show no way to test it.")
+        )
         if project.setup or project.verify or project.allowed_hosts:
             values = project.setup, project.verify, " ".join(project.allowed_hosts)
-            origin = "These are its present settings."
+            origin = _("These are its present settings.")
         own = self._storage.config.project(project.name).model_fields_set
         if overridden := sorted(own & {"setup", "verify", "allowed_hosts"}):
-            proposal.notes.append(f"config.json sets `{'`, `'.join(overridden)}` for it, and that wins.")
-        heading = (
-            f"**{project.name}** (`{project.path or project.remote}`). {origin} Check them, and confirm."
+            proposal.notes.append(
+                _("config.json sets `{keys}` for it, and that wins.", keys="`, `".join(overridden))
+            )
+        heading = _(
+            "**{name}** (`{location}`). {origin} Check them, and confirm.",
+            name=project.name,
+            location=project.location,
+            origin=origin,
         )
         fields = [
-            TextField(name, label, hint, multiline=True, optional=True, value=value)
+            TextField(name, _(label), _(hint), multiline=True, optional=True, value=value)
             for (name, label, hint), value in zip(FIELDS, values, strict=True)
         ]
-        return Dialog("Bind a project", "\n\n".join([heading, *proposal.notes]), fields, submit="Confirm")
+        return Dialog(
+            _("Bind a project"), "\n\n".join([heading, *proposal.notes]), fields, submit=_("Confirm")
+        )
 
     async def submit(self, place: Place, key: str, values: Values) -> str:
         project = await self._project(place, key)
-        setup, verify, hosts = ("".join(values[name]).strip() for name, _, _ in FIELDS)
+        setup, verify, hosts = ("".join(values[name]).strip() for name, _label, _hint in FIELDS)
         try:
             allowed = ProjectSettings(allowed_hosts=hosts.replace(",", " ").split()).allowed_hosts
         except ValidationError:
-            raise Refusal("Write each host like example.com or example.com:8443, and not as a URL.") from None
+            raise Refusal(
+                _("Write each host like example.com or example.com:8443, and not as a URL.")
+            ) from None
         project = replace(project, setup=setup, verify=verify, allowed_hosts=allowed)
         await self._host.db.write(bind, place.channel, project)
         return now_bound(self._storage, project)
 
     async def _project(self, place: Place, key: str) -> Project:
         if not (await self._host.team.person(place.user)).admin:
-            raise Refusal("Only an admin can bind a project. Ask one of them to run `/ram bind <URL>`.")
+            raise Refusal(_("Only an admin can bind a project. Ask one of them to run `/ram bind <URL>`."))
         stored = await self._host.db.read(state.of_place, place.user, place.channel, 0)
         present = main_project(replace(place, state=stored), self._storage.config)
         if key != PRESENT:
             project = project_at(self._storage, key)
             return present if present and present == project else project
         if not present:
-            raise Refusal(NO_PROJECT)
+            raise Refusal(_(NO_PROJECT))
         return present
 
     async def _submodule_hosts(self, project: Project) -> set[str]:
@@ -124,10 +155,3 @@ class BindingDialog:
         urls = (await submodule_urls(mirror, project.settings(self._storage.config).base_branch)).values()
         foreign = {host_of(url) for url in urls if not self._storage.forges.for_remote(url)}
         return foreign - {"", host_of(project.remote)}
-
-
-FIELDS = (
-    ("setup", "Set-up command", "It runs once in each new copy, in the sandbox."),
-    ("verify", "Test command", "It runs before a change is offered, in the sandbox."),
-    ("allowed_hosts", "Hosts", "Jobs can reach only these hosts, and can send code to them."),
-)

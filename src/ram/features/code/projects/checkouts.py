@@ -23,7 +23,7 @@ class Submodules:
     """Where a repository's submodules come from."""
 
     branch: str  # This branch's `.gitmodules` counts; if it is empty, the default branch's does.
-    mirror_of: Callable[[str], Mirror]  # by URL. It raises GitError for a host that is not allowed.
+    mirror_of: Callable[[str], Mirror]  # This takes a URL, and raises GitError if its host is not allowed.
     depth: int = MAX_DEPTH
 
 
@@ -34,7 +34,7 @@ def host_of(url: str) -> str:
 
 
 async def check_out(folder: Path, source: Path, commit: str, *refspecs: str) -> None:
-    """Copies only what the commit and the refspecs reach, so that no other thread's work is there."""
+    """Checks out the commit. Only it and the refspecs are fetched, so no other thread's work is there."""
     await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
     await git(folder, "init", "--quiet", "--template=")
     had_submodules = (folder / ".gitmodules").exists()
@@ -120,7 +120,7 @@ def _is_plain_folder(folder: Path) -> bool:
 
 
 def _empty(folder: Path) -> None:
-    """Removes the files of an earlier commit, which would pass for those of this one."""
+    """Removes the files of an earlier commit, so that nobody takes them for this commit's."""
     if _is_plain_folder(folder):
         disk.remove_tree(folder)
         folder.mkdir()

@@ -1,7 +1,7 @@
 """A thread's own copy of its project.
 
-The sandbox writes the clone, so once it is built the host never runs git there. Work leaves it as a
-bundle, and becomes one commit in the mirror: the CLI's own history is never published.
+The sandbox can write the clone, so the host never runs git there after building it. The changes are exported
+as a git bundle and become one commit in the mirror. The CLI's own commits are never published.
 """
 
 import asyncio
@@ -19,8 +19,11 @@ from ram.features.code.projects.config import CliName
 from ram.features.code.projects.mirror import FETCH, Mirror
 from ram.features.code.projects.storage import ProjectStorage
 from ram.git import GIT_SECONDS, MAX_OUTPUT, GitError, git, output_of
+from ram.i18n import _
 from ram.logs import log
 from ram.sandbox import Sandbox
+from ram.store import state
+from ram.store.database import Connection
 
 COPY = "copy"
 DRAFTS = "drafts"  # This scope of `store.state` keeps each draft's text, for a thread that continues it.
@@ -63,6 +66,11 @@ class ThreadCopy:
     @property
     def publishable(self) -> bool:
         return bool(self.work) or (self.pushed and not self.number)
+
+
+def stored_copy(conn: Connection, conversation_id: int) -> ThreadCopy | None:
+    stored = state.get(conn, state.conversation(conversation_id), COPY)
+    return ThreadCopy(**stored) if stored else None
 
 
 @dataclass
@@ -120,7 +128,7 @@ class Clone:
 
     async def tidy(self) -> None:
         if self.state.tidy and self.repository.exists():
-            await self.shell(self.state.tidy, what="Tidying the copy")
+            await self.shell(self.state.tidy, what=_("Tidying the copy"))
             self.state.tidy = ""
             self.save_state()
 
@@ -148,12 +156,12 @@ class Clone:
         return clean
 
     async def collect(self, mirror: Mirror, copy: ThreadCopy, message: str, author: dict[str, str]) -> str:
-        """The clone's files as one commit on `copy.tip`; empty if they are the same as there."""
+        """Commits the clone's files on `copy.tip` in the mirror. Returns the commit, or "" for no change."""
         await self.tidy()
         if (self.repository / ".gitmodules").exists():
             await self._refuse_changed_submodules()
         script = f"{COMMIT} && {BUNDLE}"
-        content = await self.shell(script, message, self.state.start, what="Collecting the changes")
+        content = await self.shell(script, message, self.state.start, what=_("Collecting the changes"))
         bundle, incoming = self.folder / "work.bundle", f"{self._ref}-incoming"
         await asyncio.to_thread(bundle.write_bytes, content)
         await git(mirror.path, "bundle", "verify", "--quiet", str(bundle))
@@ -163,10 +171,8 @@ class Clone:
         tree = await mirror.tree(incoming)
         if tree == await mirror.tree(copy.tip):
             return ""
-        if (
-            copy.work
-            and await git(mirror.path, "log", "-1", "--format=%T %P", copy.work) == f"{tree} {copy.tip}"
-        ):
+        unchanged = f"{tree} {copy.tip}"
+        if copy.work and await git(mirror.path, "log", "-1", "--format=%T %P", copy.work) == unchanged:
             return copy.work
         await self._collect_large_files(mirror, copy.tip, incoming)
         work = await git(mirror.path, "commit-tree", tree, "-p", copy.tip, "-m", message, config=author)
@@ -174,38 +180,44 @@ class Clone:
         return work
 
     async def _refuse_changed_submodules(self) -> None:
-        if changed := await self.shell(CHANGED_SUBMODULES, self.state.start, what="Checking the submodules"):
+        if changed := await self.shell(
+            CHANGED_SUBMODULES, self.state.start, what=_("Checking the submodules")
+        ):
             names = ", ".join(changed.decode(errors="replace").splitlines())
             raise GitError(
-                f"A submodule was changed ({names}), which cannot be published from here."
-                " Ask me to undo that part, and make it in the submodule's own repository."
+                _(
+                    "A submodule was changed ({names}), which cannot be published from here. Ask me to"
+                    " undo that part, and make it in the submodule's own repository.",
+                    names=names,
+                )
             )
 
     async def _collect_large_files(self, mirror: Mirror, old: str, new: str) -> None:
         for oid in await lfs.objects(mirror.path, old, new):
             if not (mirror.path / lfs.location(oid)).exists():
                 path = f".git/{lfs.location(oid)}"
-                content = await self.shell('cat "$1"', path, what="Collecting a Git LFS file")
+                content = await self.shell('cat "$1"', path, what=_("Collecting a Git LFS file"))
                 await asyncio.to_thread(lfs.store, mirror.path, oid, content)
 
     async def discard(self) -> Path | None:
-        """Remove the clone and the CLI's sessions, once `save_patch` has kept what would be lost."""
+        """Removes the clone and the CLI's sessions. Unpublished changes are saved as a patch first."""
         patch = await self.save_patch()
         await asyncio.to_thread(disk.remove_tree, self.folder)
         self.state = CloneState()
         return patch
 
     async def save_patch(self) -> Path | None:
-        """Keep whatever is not on the remote in a file. Raises GitError if that cannot be done."""
+        """Saves the changes that are not on the remote as a patch file. Raises GitError on failure."""
         if not self.state.safe_tree or not self.repository.exists():
             return None
         await self.tidy()
         script = 'git add -A && git diff-index --cached --binary "$1"'
-        if not (patch := await self.shell(script, self.state.safe_tree, what="Saving the unpublished work")):
+        if not (
+            patch := await self.shell(script, self.state.safe_tree, what=_("Saving the unpublished work"))
+        ):
             return None
-        path = (
-            self._host.data_folder / "patches" / f"{self.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}.patch"
-        )
+        name = f"{self.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}.patch"
+        path = self._host.data_folder / "patches" / name
         path.parent.mkdir(exist_ok=True)
         await asyncio.to_thread(path.write_bytes, patch)
         return path

@@ -23,14 +23,14 @@ class Guides:
     def __init__(self, storage: ProjectStorage) -> None:
         self._storage = storage
         self._latest: dict[Project, tuple[int, str]] = {}
-        self._of_thread: OrderedDict[tuple[int, Project], str] = OrderedDict()
+        self._by_thread: OrderedDict[tuple[int, Project], str] = OrderedDict()
 
     async def of(self, project: Project, thread: int) -> str:
-        if (text := self._of_thread.pop((thread, project), None)) is None:
+        if (text := self._by_thread.pop((thread, project), None)) is None:
             text = await self._read(project)
-        self._of_thread[thread, project] = text
-        if len(self._of_thread) > MAX_THREADS:
-            self._of_thread.popitem(last=False)
+        self._by_thread[thread, project] = text
+        if len(self._by_thread) > MAX_THREADS:
+            self._by_thread.popitem(last=False)
         return text
 
     async def _read(self, project: Project) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ram import disk
 from ram.features.code.secret_scan import holds_secret
 from ram.git import GitError, ask_git, git
+from ram.i18n import _
 
 FILTER = {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
 
@@ -24,7 +25,7 @@ async def objects(repository: Path, *commits: str) -> list[str]:
     if not await ask_git(repository, "grep", "-l", "filter=lfs", commits[-1], "--", attributes):
         return []
     if not shutil.which("git-lfs"):
-        raise GitError("The project uses Git LFS. An admin must run: sudo apt-get install git-lfs")
+        raise GitError(_("The project uses Git LFS. An admin must run: sudo apt-get install git-lfs"))
     listed = await git(repository, "lfs", "ls-files", "--long", *commits)
     return sorted({line[:64] for line in listed.splitlines()})
 
@@ -49,9 +50,9 @@ def _copy(source: Path, target: Path, oids: Iterable[str]) -> None:
 def store(mirror: Path, oid: str, content: bytes) -> None:
     """Keeps an object that a job made. A diff shows only its pointer, so it is scanned for secrets here."""
     if hashlib.sha256(content).hexdigest() != oid:
-        raise GitError("A Git LFS file in the copy is damaged. Ask me to write it again.")
+        raise GitError(_("A Git LFS file in the copy is damaged. Ask me to write it again."))
     if holds_secret(content.decode(errors="replace")):
-        raise GitError("A changed Git LFS file holds a secret. Ask me to remove it.")
+        raise GitError(_("A changed Git LFS file holds a secret. Ask me to remove it."))
     (path := mirror / location(oid)).parent.mkdir(parents=True, exist_ok=True)
     (draft := path.with_suffix(".new")).write_bytes(content)
     draft.replace(path)

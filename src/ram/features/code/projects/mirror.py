@@ -1,29 +1,30 @@
 """Ram's own bare copy of a project's remote. All fetching and pushing goes through it."""
 
 import asyncio
-import base64
 import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ram import secrets
 from ram.features.code.forges import Forge
-from ram.features.code.forges.registry import ANY_TOKEN
+from ram.features.code.forges.api import basic
+from ram.features.code.forges.registry import any_token
 from ram.features.code.projects import lfs
 from ram.features.code.projects.project import Project
 from ram.git import GitError, ask_git, git, git_bytes
+from ram.i18n import N_, _, join
 
 OWN_BRANCHES = "ram/"
 BRANCHES_AND_TAGS = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
 TEMPORARY = "refs/fetched"  # These refs keep single commits until the mirror is pruned.
-# Git drops its settings when it starts this for a local repository.
+# Git does not pass its settings to `upload-pack` for a local repository, so this repeats the one it needs.
 UPLOAD_PACK = "--upload-pack=git -c 'safe.directory=*' upload-pack"
 REFUSED = re.compile(r"terminal prompts disabled|Authentication failed|error: 40[13]|\(publickey")
-BAD_TOKEN = (
-    f"The host did not accept Ram's token. An admin should check that {ANY_TOKEN}"
-    " has not expired, and may read and write this repository's code."
+BAD_TOKEN = N_(
+    "The host did not accept Ram's token. An admin should check that {token} has not expired, and may"
+    " read and write this repository's code."
 )
-NO_LOGIN = "An admin should set this host's token, or give Ram's system user git credentials for it."
+NO_LOGIN = N_("An admin should set this host's token, or give Ram's system user git credentials for it.")
 FETCH = (
     "fetch",
     "--quiet",
@@ -47,10 +48,8 @@ async def remote_of(checkout: Path) -> tuple[str, dict[str, str]]:
     user, password = unquote(parts.username or ""), unquote(parts.password or "")
     if not password and len(user) < 32:  # A short value is a user name; a long one is a token.
         return bare, {f"credential.{bare}.username": user}
-    basic = base64.b64encode(f"{user}:{password}".encode()).decode()
     secrets.register(password or user)
-    secrets.register(basic)
-    return bare, {f"http.{bare}.extraHeader": f"Authorization: Basic {basic}"}
+    return bare, {f"http.{bare}.extraHeader": f"Authorization: {basic(user, password)}"}
 
 
 class Mirror:
@@ -61,10 +60,10 @@ class Mirror:
         self.folder = folder
         self.path = folder / "mirror.git"
         self.forge: Forge | None = None
-        self.on_forge = False  # the remote's own URL names the forge, so its token opens the remote
+        self.on_forge = False  # True if the remote's URL is on the forge, so git may use the forge's token.
         self._fetching = asyncio.Lock()
         self._creating = asyncio.Lock()
-        self._stamp = folder / "default-branch"  # Its time is that of the last fetch.
+        self._stamp = folder / "default-branch"  # Its modification time is that of the last fetch.
 
     @property
     def fetched_at(self) -> float:
@@ -76,38 +75,47 @@ class Mirror:
         return self._stamp.read_text() if self._stamp.exists() else ""
 
     async def default_branch(self) -> str:
-        found = re.search(r"^ref: refs/heads/(\S+)", await self._remote("ls-remote", "--symref", "", "HEAD"))
+        found = re.search(
+            r"^ref: refs/heads/(\S+)", await self._git_remote("ls-remote", "--symref", "", "HEAD")
+        )
         if not found:
-            raise GitError(f"The remote of {self.project.name} has no default branch. Push a first commit.")
+            raise GitError(
+                _("The remote of {name} has no default branch. Push a first commit.", name=self.project.name)
+            )
         return found[1]
 
     async def update(self) -> None:
         """Makes the branches and tags equal the remote's. Those that it has deleted are removed."""
         async with self._fetching:
             default = await self.default_branch()
-            await self._remote(*FETCH, "--prune", "", *BRANCHES_AND_TAGS)
+            await self._git_remote(*FETCH, "--prune", "", *BRANCHES_AND_TAGS)
             (draft := self._stamp.with_suffix(".new")).write_text(default)
             draft.replace(self._stamp)
 
     async def fetch(self, branch: str) -> str:
         """The branch's head on the remote, now in the mirror; empty if there is no such branch."""
         async with self._fetching:
-            await self._remote(*FETCH, "--prune", "", *BRANCHES_AND_TAGS)
+            await self._git_remote(*FETCH, "--prune", "", *BRANCHES_AND_TAGS)
             return await self.ref(f"refs/heads/{branch}")
 
     async def fetch_commit(self, commit: str) -> None:
         """Fetches a commit that may be on no branch, as a fork's is. `prune` removes it later."""
         async with self._fetching:
             if not (self.path.exists() and await self.commit(commit)):
-                await self._remote(*FETCH, "", f"+{commit}:{TEMPORARY}/{commit}")
+                await self._git_remote(*FETCH, "", f"+{commit}:{TEMPORARY}/{commit}")
 
     async def push(self, commit: str, branch: str) -> None:
         """Pushes without force, so that nobody's commits are overwritten."""
         if not branch.startswith(OWN_BRANCHES) or branch == await self.default_branch():
-            raise GitError(f"Ram does not push to {branch}. Start a new thread, which gets its own branch.")
+            raise GitError(
+                _(
+                    "Ram does not push to {branch}. Start a new thread, which gets its own branch.",
+                    branch=branch,
+                )
+            )
         if objects := await lfs.objects(self.path, f"{commit}^", commit):
             await self.transfer_large_files("push", "--object-id", "origin", *objects)
-        await self._remote("push", "--quiet", "--no-follow-tags", "", f"{commit}:refs/heads/{branch}")
+        await self._git_remote("push", "--quiet", "--no-follow-tags", "", f"{commit}:refs/heads/{branch}")
 
     async def transfer_large_files(self, *arguments: str) -> None:
         """Runs `git lfs` with the remote as "origin". HEAD names no commit, so no `.lfsconfig` is read."""
@@ -147,8 +155,8 @@ class Mirror:
             url, config = await remote_of(Path(self.project.path))
         return url or self.project.path, config
 
-    async def _remote(self, *arguments: str) -> str:
-        """The empty argument stands for the remote's URL."""
+    async def _git_remote(self, *arguments: str) -> str:
+        """Runs a git command that contacts the remote. An empty argument is replaced by the remote's URL."""
         async with self._creating:
             if not (self.path / "objects").exists():
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -161,4 +169,5 @@ class Mirror:
         except GitError as error:
             if not REFUSED.search(str(error)):
                 raise
-            raise GitError(f"{error}\n\n{BAD_TOKEN if self.forge and self.on_forge else NO_LOGIN}") from None
+            advice = _(BAD_TOKEN, token=any_token()) if self.forge and self.on_forge else _(NO_LOGIN)
+            raise GitError(join("\n\n", [error.for_people, advice])) from None

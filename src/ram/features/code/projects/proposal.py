@@ -14,6 +14,7 @@ from urllib.parse import urljoin, urlsplit
 from ram.agent.tools import ToolError
 from ram.features.code.projects.files import ProjectFiles
 from ram.git import MIB, run
+from ram.i18n import _
 
 MAX_FILE = 8 * MIB
 MAX_HOSTS = 12
@@ -26,11 +27,13 @@ class Proposal:
     setup: list[str] = field(default_factory=list)
     verify: list[str] = field(default_factory=list)
     hosts: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)  # what the admin should know before confirming
+    notes: list[str] = field(default_factory=list)  # The admin reads these before confirming.
 
     def needs(self, program: str) -> None:
         if not shutil.which(program):
-            self.notes.append(f"`{program}` is not on this server. Install it, or jobs cannot run this.")
+            self.notes.append(
+                _("`{program}` is not on this server. Install it, or jobs cannot run this.", program=program)
+            )
 
 
 class Repository:
@@ -54,8 +57,8 @@ class Repository:
 
 async def propose(root: Path) -> Proposal:
     repository, proposal = Repository(root), Proposal()
-    for marks, add in ECOSYSTEMS.items():
-        if repository.first(*marks):
+    for files, add in ECOSYSTEMS.items():
+        if repository.first(*files):
             await add(repository, proposal)
     if re.search(r"^test\s*:", await repository.read("Makefile"), re.MULTILINE) and not proposal.verify:
         proposal.verify.append("make test")
@@ -127,7 +130,7 @@ async def _python(repository: Repository, proposal: Proposal) -> None:
     proposal.hosts |= _hosts([index, *own, *downloads, await _download_url(index)])
 
 
-async def _go(_: Repository, proposal: Proposal) -> None:
+async def _go(repository: Repository, proposal: Proposal) -> None:
     proxy = _first_url(os.environ.get("GOPROXY") or await _ask("go", "env", "GOPROXY"))
     proposal.needs("go")
     proposal.setup.append(f"GOPROXY={proxy} " * bool(proxy) + "go mod download")
@@ -135,8 +138,8 @@ async def _go(_: Repository, proposal: Proposal) -> None:
     proposal.hosts |= _hosts([proxy])
 
 
-def _plain(program: str, setup: str, verify: str, *files: str) -> "Ecosystem":
-    """For a package manager that cannot be asked for its default registry."""
+def _fixed_commands(program: str, setup: str, verify: str, *files: str) -> "Ecosystem":
+    """Proposes fixed commands, for a package manager that cannot be asked for its default registry."""
 
     async def add(repository: Repository, proposal: Proposal) -> None:
         proposal.needs(program)
@@ -145,7 +148,10 @@ def _plain(program: str, setup: str, verify: str, *files: str) -> "Ecosystem":
         pattern = rf"(?:sparse\+|<repository>[^/]*(?:</(?:id|name)>[^/]*)*?<url>)({URLS})"
         proposal.hosts |= _hosts(re.findall(pattern, await repository.read(*files)))
         proposal.notes.append(
-            f"Add the hosts that `{program}` downloads from. A job names those it is refused."
+            _(
+                "Add the hosts that `{program}` downloads from. A job names those it is refused.",
+                program=program,
+            )
         )
 
     return add
@@ -156,13 +162,13 @@ ECOSYSTEMS: dict[tuple[str, ...], Ecosystem] = {
     ("package.json",): _node,
     ("pyproject.toml", "setup.py", "requirements.txt"): _python,
     ("go.mod",): _go,
-    ("Cargo.toml",): _plain("cargo", "fetch", "test", "Cargo.lock"),
-    ("pom.xml",): _plain("mvn", "-B -q dependency:go-offline", "-B -q test", "pom.xml"),
+    ("Cargo.toml",): _fixed_commands("cargo", "fetch", "test", "Cargo.lock"),
+    ("pom.xml",): _fixed_commands("mvn", "-B -q dependency:go-offline", "-B -q test", "pom.xml"),
 }
 
 
 async def _ask(*argv: str) -> str:
-    """What a package manager says about its own settings. It runs apart from the project."""
+    """Asks a package manager for a setting. It runs outside the project, whose files are not trusted."""
     with suppress(ToolError):
         return (await run(Path("/"), argv, timeout=30, limit=MIB)).stdout.decode(errors="replace")
     return ""

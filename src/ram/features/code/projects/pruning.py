@@ -1,4 +1,4 @@
-"""Removes from the mirrors what nothing needs any more, and the mirrors that nothing uses."""
+"""Frees disk space: removes unused mirrors, and unused refs and objects from the others."""
 
 import asyncio
 import time
@@ -8,18 +8,17 @@ from pathlib import Path
 from ram import disk
 from ram.features.code.projects.copies import COPY
 from ram.features.code.projects.mirror import TEMPORARY
-from ram.features.code.projects.project import BOUND, READABLE, Project
+from ram.features.code.projects.project import assignments
 from ram.features.code.projects.storage import ProjectStorage
 from ram.git import GitError, git
 from ram.logs import log
 from ram.store import state
 from ram.store.database import Connection
-
-DAY = 24 * 3600
+from ram.store.spending import DAY
 
 
 async def prune_daily(storage: ProjectStorage) -> None:
-    await asyncio.sleep(DAY / 24)  # Start-up has enough to do.
+    await asyncio.sleep(DAY / 24)  # Wait an hour, so that pruning does not slow the start.
     while True:
         await prune(storage)
         await asyncio.sleep(DAY)
@@ -44,15 +43,13 @@ async def prune(storage: ProjectStorage) -> None:
 
 def _in_use(conn: Connection) -> tuple[set[str], set[str]]:
     """The keys of the projects that a place has, and the ids of the threads that have unpublished work."""
-    stored = [*state.named(conn, BOUND).values()]
-    stored += [each for projects in state.named(conn, READABLE).values() for each in projects]
     copies = state.named(conn, COPY).items()
     threads = {scope.removeprefix("conversation:") for scope, copy in copies if copy["work"]}
-    return {Project(**each).key for each in stored}, threads
+    return {project.key for _scope, _access, project in assignments(conn)}, threads
 
 
 async def _prune_refs(mirror: Path, threads: Collection[str]) -> bool:
-    """Whether some thread's work is left."""
+    """Deletes the temporary refs, and the work refs of other threads. Returns whether any work is left."""
     refs = (await git(mirror, "for-each-ref", "--format=%(refname)", "refs/work", TEMPORARY)).split()
     kept = [ref for ref in refs if ref.removeprefix("refs/work/").partition("-")[0] in threads]
     for ref in set(refs) - set(kept):

@@ -16,24 +16,24 @@ MAX_NAMES = 5000
 MAX_UNGROUPED = 200  # A longer listing is grouped by folder.
 MAX_LINES = 400
 MAX_COLUMNS = 300
-# No --glob that includes, and no .ignore file: either could bring an ignored file back.
+# An including --glob or a .ignore file could make ripgrep show an ignored file, so neither is used.
 RIPGREP = ["rg", "--no-config", "--hidden", "--no-ignore-dot", "--no-messages", "--null"]
 RIPGREP += [f"--glob=!{name}" for name in ALWAYS_HIDDEN]
 
 
-async def search(view: ProjectFiles, pattern: str, path: str, glob: str) -> str:
+async def search(files: ProjectFiles, pattern: str, path: str, glob: str) -> str:
     if "\0" in pattern or len(pattern) > 2000:
         raise ToolError("The pattern must be plain text of at most 2,000 characters.")
     options = ["--line-number", "--with-filename", "--no-heading", "--smart-case", "--crlf"]
     options += [f"--max-columns={MAX_COLUMNS}", "--max-columns-preview", f"--regexp={pattern}"]
-    output, cut = await _ripgrep(view, options, await view.locate(path), glob, MIB // 8)
+    output, cut = await _ripgrep(files, options, await files.locate(path), glob, MIB // 8)
     found = []
     for line in output.split(b"\n")[:-1]:
         name, _, rest = line.partition(b"\0")
         number, _, text = rest.decode(errors="replace").partition(":")
         if number.isdecimal():
             found.append((os.fsdecode(name).removeprefix("./"), int(number), text.rstrip()))
-    hidden = await view.hidden(name for name, _, _ in found)
+    hidden = await files.hidden(name for name, _, _ in found)
     lines = [f"{name}:{number}:{text}" for name, number, text in sorted(found) if name not in hidden]
     shown = lines[:MAX_MATCHES]
     if cut or len(shown) < len(lines):
@@ -41,12 +41,12 @@ async def search(view: ProjectFiles, pattern: str, path: str, glob: str) -> str:
     return "\n".join(shown) or "No matches."
 
 
-async def listing(view: ProjectFiles, path: str, glob: str) -> str:
-    folder = await view.locate(path)
-    output, cut = await _ripgrep(view, ["--files"], folder, glob, 32 * MIB)
+async def listing(files: ProjectFiles, path: str, glob: str) -> str:
+    folder = await files.locate(path)
+    output, cut = await _ripgrep(files, ["--files"], folder, glob, 32 * MIB)
     entries = await asyncio.to_thread(_entries, output, folder, by_folder=not glob)
     names = await asyncio.to_thread(nsmallest, MAX_NAMES, entries)
-    hidden = await view.hidden(name.rstrip("/") for name in names)
+    hidden = await files.hidden(name.rstrip("/") for name in names)
     lines = [
         f"{name} ({entries[name]:,} files)" if name.endswith("/") else name
         for name in names
@@ -58,7 +58,7 @@ async def listing(view: ProjectFiles, path: str, glob: str) -> str:
 
 
 def _entries(output: bytes, folder: str, *, by_folder: bool) -> Counter[str]:
-    """Each file; or, if they are too many, the folder's own entries with the number of files in each."""
+    """Lists every file. If there are too many, it lists the folder's entries with their numbers of files."""
     names = [name.removeprefix("./") for name in os.fsdecode(output).split("\0")[:-1]]
     if len(names) <= MAX_UNGROUPED or not by_folder:
         return Counter(names)
@@ -66,12 +66,12 @@ def _entries(output: bytes, folder: str, *, by_folder: bool) -> Counter[str]:
     return Counter(name[: name.find("/", start) + 1] or name for name in names)
 
 
-async def text_of(view: ProjectFiles, path: str, first: int, count: int) -> str:
-    real = await view.locate(path)
-    if (view.root / real).is_dir():
+async def text_of(files: ProjectFiles, path: str, first: int, count: int) -> str:
+    real = await files.locate(path)
+    if (files.root / real).is_dir():
         raise ToolError(f"{path} is a folder. Use list_files.")
     last = first + count - 1
-    finished = await view.run(["sed", "-n", f"{first},{last}p;{last}q", f"./{real}"], limit=MIB)
+    finished = await files.run(["sed", "-n", f"{first},{last}p;{last}q", f"./{real}"], limit=MIB)
     if finished.code:
         raise ToolError(f"{path} cannot be read: {finished.stderr.decode(errors='replace').strip()}")
     if b"\0" in finished.stdout:
@@ -79,9 +79,9 @@ async def text_of(view: ProjectFiles, path: str, first: int, count: int) -> str:
     return finished.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-async def read(view: ProjectFiles, path: str, first: int, count: int) -> str:
+async def read(files: ProjectFiles, path: str, first: int, count: int) -> str:
     first, count = max(first, 1), min(max(count, 1), MAX_LINES)
-    text = await text_of(view, path, first, count + 1)
+    text = await text_of(files, path, first, count + 1)
     if not text:
         return f"{path} is empty." if first == 1 else f"{path} has fewer than {first} lines."
     lines = [
@@ -95,22 +95,27 @@ async def read(view: ProjectFiles, path: str, first: int, count: int) -> str:
 
 
 async def _ripgrep(
-    view: ProjectFiles, options: list[str], path: str, glob: str, limit: int
+    files: ProjectFiles, options: list[str], path: str, glob: str, limit: int
 ) -> tuple[bytes, bool]:
     if name := glob.removeprefix("**/"):
         if not set(name).isdisjoint("/:\0"):
             raise ToolError("`glob` matches file names, as in *.py. Give the folder as `path`.")
         options = [*options, f"--type-add=wanted:{name}", "--type=wanted"]
-    if view.committed:
+    if files.committed:
         options = [*options, "--no-ignore"]
-    finished = await view.run([*RIPGREP, *options, "--", f"./{path}" if path != "." else "."], limit=limit)
-    said = finished.stderr.decode(errors="replace").strip()
-    if finished.code not in (0, 1) and not finished.stdout and said and "No files were searched" not in said:
-        raise ToolError(f"ripgrep refused: {said[:600]}")
+    finished = await files.run([*RIPGREP, *options, "--", f"./{path}" if path != "." else "."], limit=limit)
+    errors = finished.stderr.decode(errors="replace").strip()
+    if (
+        finished.code not in (0, 1)
+        and not finished.stdout
+        and errors
+        and "No files were searched" not in errors
+    ):
+        raise ToolError(f"ripgrep refused: {errors[:600]}")
     return finished.stdout, finished.dropped > 0
 
 
 def _fitting(lines: list[str]) -> list[str]:
-    """The first lines that the model gets whole. It goes on by line number, so a file needs no preview."""
+    """The first lines that the model gets whole. It goes on by line number, so a file needs no prefiles."""
     sizes = accumulate(len(line.encode()) + 1 for line in lines)
     return [line for line, size in zip(lines, sizes, strict=True) if size <= PAGE_BYTES]

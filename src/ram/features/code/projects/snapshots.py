@@ -13,11 +13,12 @@ from ram.agent.tools import ToolError
 from ram.features.code.projects.checkouts import Submodules, check_out, complete
 from ram.features.code.projects.mirror import BRANCHES_AND_TAGS, Mirror
 from ram.git import GitError, ask_git, git
+from ram.i18n import N_, _
 from ram.logs import log
 
 FRESH_SECONDS = 60
-PATIENCE_SECONDS = 15  # After this, a reader gets the older copy while the fetch goes on.
-SLOW = "The project is still being fetched. Try again in a minute."
+WAIT_SECONDS = 15  # After this, a reader gets the older copy while the fetch goes on.
+SLOW = N_("The project is still being fetched. Try again in a minute.")
 
 
 @dataclass
@@ -31,14 +32,14 @@ class Snapshot:
 
 
 class Snapshots:
-    """A project's two snapshots: one of its base branch, and one of whatever else was asked for last."""
+    """A project's two snapshots: one of its base branch, and one of the ref that was last asked for."""
 
     def __init__(self, mirror: Mirror) -> None:
         self._mirror = mirror
         self.base = Snapshot(mirror.folder / "snapshot")
         self._other = Snapshot(mirror.folder / "snapshot-of-ref")
         self._fetch: asyncio.Task[str] | None = None
-        self._fetched_for = 0  # the newest run that has started a fetch
+        self._fetched_for = 0  # This is the id of the newest run that has started a fetch.
         self._began = 0.0
 
     async def refresh(self, run_id: int = 0) -> str:
@@ -50,10 +51,10 @@ class Snapshots:
         if not self._fetch or (is_stale and self._fetch.done()):
             self._fetched_for, self._began = max(run_id, self._fetched_for), time.monotonic()
             self._fetch = asyncio.create_task(self._update())
-        fetch, patience = self._fetch, max(self._began + PATIENCE_SECONDS - time.monotonic(), 0)
+        fetch, wait = self._fetch, max(self._began + WAIT_SECONDS - time.monotonic(), 0)
         has_other_copy = self._mirror.fetched_at or self._mirror.project.path
-        await asyncio.wait([fetch], timeout=patience if has_other_copy else None)
-        if not (problem := fetch.result() if fetch.done() else SLOW):
+        await asyncio.wait([fetch], timeout=wait if has_other_copy else None)
+        if not (problem := fetch.result() if fetch.done() else _(SLOW)):
             return ""
         if not self._mirror.fetched_at:
             raise GitError(problem)
@@ -72,7 +73,12 @@ class Snapshots:
             refs = await git(self._mirror.path, "for-each-ref", "refs/heads", "refs/tags")
             found = re.search(rf"^(\w+) commit\trefs/heads/{re.escape(branch)}$", refs, re.MULTILINE)
             if not found:
-                raise ToolError(f"The remote has no branch `{branch}`. An admin should check `base_branch`.")
+                raise ToolError(
+                    _(
+                        "The remote has no branch `{branch}`. An admin should check `base_branch`.",
+                        branch=branch,
+                    )
+                )
             await self._show(self.base, found[1], hash(refs), submodules, *BRANCHES_AND_TAGS)
             return _label(branch, found[1], self.base)
 
@@ -95,12 +101,12 @@ class Snapshots:
             yield self._other.folder, _label(name, commit, self._other)
 
     async def _update(self) -> str:
-        """Returns what went wrong, if anything."""
+        """Fetches from the remote. Returns the error's text, or an empty string on success."""
         try:
             await self._mirror.update()
         except GitError as error:
             log.warning("project not fetched", project=self._mirror.project.name, reason=error)
-            return str(error)
+            return error.for_people
         for snapshot in (self.base, self._other):
             if snapshot.missing:  # The remote answers, so try those parts again.
                 snapshot.shown = None

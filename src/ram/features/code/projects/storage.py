@@ -16,6 +16,7 @@ from ram.features.code.projects.project import Project
 from ram.features.code.projects.snapshots import Snapshots, describe_unfetched
 from ram.git import GitError
 from ram.host import Host
+from ram.i18n import _
 
 
 class ProjectStorage:
@@ -87,12 +88,14 @@ class ProjectStorage:
         forge, host = self.forges.for_remote(url), host_of(url)
         allowed = host_of(parent.remote), *parent.settings(self.config).allowed_hosts
         if not forge and not (host and host in allowed):
-            raise GitError(f"Its host ({host or 'none'}) is not in the project's `allowed_hosts`.")
+            raise GitError(
+                _("Its host ({host}) is not in the project's `allowed_hosts`.", host=host or _("none"))
+            )
         return self.mirror(Project("submodule", forge.git_url if forge else url))
 
     def _find_forge(self, remote: str, named: str) -> tuple[Forge | None, bool]:
         if named:
-            with suppress(ForgeError):  # without its token
+            with suppress(ForgeError):  # The forge has no token.
                 return self.forges.named(named), False
         return self.forges.for_remote(remote), True
 

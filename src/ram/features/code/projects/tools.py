@@ -1,4 +1,4 @@
-"""The tools that read a place's projects, and what they and `bash` get to see."""
+"""The tools that read a place's projects, and the choice of the files that they and `bash` see."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -9,12 +9,11 @@ from ram.agent.tools import Context, Tool, ToolError, tool
 from ram.features.code.forges.text import joined
 from ram.features.code.projects import reading
 from ram.features.code.projects.access import find_project
-from ram.features.code.projects.copies import COPY, Clone, ThreadCopy
+from ram.features.code.projects.copies import Clone, stored_copy
 from ram.features.code.projects.files import ProjectFiles
 from ram.features.code.projects.project import Project
 from ram.features.code.projects.storage import ProjectStorage
 from ram.sandbox import Mount, Sandbox
-from ram.store import state
 
 READ_TOOLS = ["search_code", "read_file", "list_files"]
 FILES = "/files"
@@ -45,7 +44,7 @@ class FileResolver:
         root, warning = (box.workspace, "") if box else await self._committed_files(ctx, project)
         ctx.workspace.mkdir(parents=True, exist_ok=True)
         mounts = [Mount(ctx.workspace, FILES, writable=True)]
-        mounts += self._storage.host.files.mounts(ctx.run.place.conversation_id, ctx.workspace, FILES)
+        mounts += self._host.files.mounts(ctx.run.place.conversation_id, ctx.workspace, FILES)
         return Sandbox(self._host.settings.ram_home, root, writable=False, mounts=mounts, warning=warning)
 
     @asynccontextmanager
@@ -75,10 +74,9 @@ class FileResolver:
     async def _copy(self, ctx: Context, project: Project) -> tuple[Sandbox | None, str]:
         """The thread's copy, if it has one, and its label."""
         thread = ctx.run.place.conversation_id
-        stored = await self._host.db.read(state.get, state.conversation(thread), COPY)
-        if not stored or stored["project"] != project.key:
+        copy = await self._host.db.read(stored_copy, thread)
+        if not copy or copy.project != project.key:
             return None, ""
-        copy = ThreadCopy(**stored)
         lock, clone = self._storage.copy_lock(thread), Clone(self._storage, thread)
         # Wait for the clone and not for the lock, because a job holds the lock until it ends.
         while lock.locked() and not clone.repository.exists():  # noqa: ASYNC110
@@ -90,9 +88,9 @@ class FileResolver:
         return clone.box(writable=False), label
 
     async def _restore(self, project: Project, thread: int) -> None:
-        copy = ThreadCopy(**await self._host.db.read(state.get, state.conversation(thread), COPY))
+        copy = await self._host.db.read(stored_copy, thread)  # A job may have changed it before the lock.
         clone, mirror = Clone(self._storage, thread), self._storage.mirror(project)
-        if clone.is_current(copy):
+        if not copy or clone.is_current(copy):
             return
         if not await mirror.commit(copy.head):
             await mirror.fetch(copy.branch if copy.pushed else copy.base)
@@ -108,7 +106,9 @@ def read_tools(resolver: FileResolver) -> list[Tool]:
         ctx: Context, pattern: str, path: str = "", glob: str = "", ref: str = "", project: str = ""
     ) -> str:
         """Search the project's files with a regular expression. `glob` is a file name, like *.py."""
-        return await resolver.read(ctx, project, ref, lambda view: reading.search(view, pattern, path, glob))
+        return await resolver.read(
+            ctx, project, ref, lambda files: reading.search(files, pattern, path, glob)
+        )
 
     @tool(read_only=True)
     async def read_file(
@@ -121,7 +121,7 @@ def read_tools(resolver: FileResolver) -> list[Tool]:
     ) -> str:
         """Read a file of the project. `ref` is a branch, tag, commit or pull request ("#12")."""
         return await resolver.read(
-            ctx, project, ref, lambda view: reading.read(view, path, start_line, lines)
+            ctx, project, ref, lambda files: reading.read(files, path, start_line, lines)
         )
 
     @tool(read_only=True)
@@ -129,6 +129,6 @@ def read_tools(resolver: FileResolver) -> list[Tool]:
         ctx: Context, path: str = "", glob: str = "", ref: str = "", project: str = ""
     ) -> str:
         """List the project's files, or those in a folder or with a name like `glob`."""
-        return await resolver.read(ctx, project, ref, lambda view: reading.listing(view, path, glob))
+        return await resolver.read(ctx, project, ref, lambda files: reading.listing(files, path, glob))
 
     return [search_code, read_file, list_files]

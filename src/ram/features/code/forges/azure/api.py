@@ -1,4 +1,4 @@
-"""The REST API of one Azure DevOps collection, at the newest version that it speaks."""
+"""The REST API of one Azure DevOps collection. It uses the newest version that the server supports."""
 
 import re
 from contextlib import AsyncExitStack
@@ -9,13 +9,14 @@ from ram.agent.messages import Json
 from ram.config.settings import Settings
 from ram.features.code.forges.api import ApiClient, ApiResponse, basic
 from ram.features.code.forges.forge import ForgeError
+from ram.i18n import N_, _
 
 VERSIONS = "7.1", "7.0", "6.0", "5.1", "5.0"
 HEADS = "refs/heads/"
 NEWEST, OLDEST = VERSIONS[0], VERSIONS[-1]
-BAD_TOKEN = (
-    "Azure DevOps did not accept the token: AZURE_DEVOPS_PAT is wrong, has expired or lacks the scope "
-    "for this. An admin must replace it."
+BAD_TOKEN = N_(
+    "Azure DevOps did not accept the token: AZURE_DEVOPS_PAT is wrong, has expired or lacks the scope"
+    " for this. An admin must replace it."
 )
 
 
@@ -29,12 +30,12 @@ def segment(name: str) -> str:
 class AzureApi(ApiClient):
     service = "Azure DevOps"
     url_setting = "AZURE_DEVOPS_URL"
-    follow_redirects = False  # a redirect leads to the sign-in page
+    follow_redirects = False  # A redirect only leads to the sign-in page.
 
     def __init__(self, settings: Settings, cleanup: AsyncExitStack) -> None:
         token = settings.azure_devops_pat.get_secret_value().strip()
         if not (token and settings.azure_devops_url):
-            raise ForgeError("Azure DevOps is not set up. Set AZURE_DEVOPS_URL and AZURE_DEVOPS_PAT.")
+            raise ForgeError(_("Azure DevOps is not set up. Set AZURE_DEVOPS_URL and AZURE_DEVOPS_PAT."))
         authorization = basic("", token)
         headers = {"Authorization": authorization, "Accept": "application/json"}
         super().__init__(headers | {"X-TFS-FedAuthRedirect": "Suppress"}, cleanup)
@@ -57,7 +58,7 @@ class AzureApi(ApiClient):
         repeatable: bool = False,
         **options: Any,
     ) -> ApiResponse:
-        """`preview` gives a preview route's revision, by the version that brought it."""
+        """For a preview route, `preview` maps API versions to the route's revision from then on."""
         url = self.link(project, f"_apis/{path}")
         given = {name: value for name, value in (params or {}).items() if value not in (None, "")}
         while True:
@@ -73,14 +74,14 @@ class AzureApi(ApiClient):
             previewed = problem.get("typeKey") == "VssInvalidPreviewVersionException" and not preview
             if not previewed and problem.get("typeKey") != "VssVersionOutOfRangeException":
                 raise _error(reply.status, problem)
-            self._step_down(version, problem["message"])
+            self._use_older_version(version, problem["message"])
 
     async def call(
         self, method: str, project: str, path: str, params: Json | None = None, **options: Any
     ) -> Any:
         reply = await self.request(method, project, path, params, **options)
         if (data := reply.data) is None and reply.body:
-            raise ForgeError("That address does not answer like Azure DevOps. Check AZURE_DEVOPS_URL.")
+            raise ForgeError(_("That address does not answer like Azure DevOps. Check AZURE_DEVOPS_URL."))
         return data or {}
 
     async def values(self, project: str, path: str, params: Json | None = None, *, most: int) -> list[Json]:
@@ -100,18 +101,20 @@ class AzureApi(ApiClient):
         headers = {"Content-Type": "application/json-patch+json"}
         await self.request("PATCH", "", f"wit/workitems/{item}", json=change, headers=headers)
 
-    def _step_down(self, tried: str, complaint: str) -> None:
-        # The complaint is in the server's language, but it names the latest version that it has.
-        named = min(re.findall(r"\d\.\d", complaint), default=tried)
+    def _use_older_version(self, tried: str, message: str) -> None:
+        # The message is in the server's language, but it names the latest version that it has.
+        named = min(re.findall(r"\d\.\d", message), default=tried)
         if not (older := [version for version in VERSIONS if version < tried and version <= named]):
-            raise ForgeError(f"Ram needs Azure DevOps Server 2019 or later. This one says: {complaint}")
+            raise ForgeError(
+                _("Ram needs Azure DevOps Server 2019 or later. This one says: {message}", message=message)
+            )
         self.version = min(self.version, older[0])
 
 
 def _error(status: int, problem: Json) -> ForgeError:
     if status in (203, 302, 401):
-        return ForgeError(BAD_TOKEN, 401)
-    reason = (
-        problem.get("message") or "Check the project's name, and that AZURE_DEVOPS_URL is the collection's."
+        return ForgeError(_(BAD_TOKEN), 401)
+    reason = problem.get("message") or _(
+        "Check the project's name, and that AZURE_DEVOPS_URL is the collection's."
     )
-    return ForgeError(f"Azure DevOps answered {status}: {reason}", status)
+    return ForgeError(_("Azure DevOps answered {status}: {reason}", status=status, reason=reason), status)

@@ -42,6 +42,10 @@ async def explain(api: AzureApi, project: str, id: int) -> str:
     return text.page(*parts, text.section("Also failed", text.limited(others, 30)))
 
 
+def link(api: AzureApi, project: str, build: Json) -> str:
+    return api.link(project, f"_build/results?buildId={build['id']}")
+
+
 async def _pipelines(api: AzureApi, project: str) -> str:
     definitions = await api.values(project, "build/definitions", most=PIPELINES + 1)
     names = [f"- {definition['name']}" for definition in definitions]
@@ -56,12 +60,12 @@ def _headline(api: AzureApi, project: str, build: Json) -> str:
         f"{build['sourceBranch'].removeprefix(HEADS)} {build.get('sourceVersion', '')[:8]}",
         build.get("requestedFor", {}).get("displayName"),
         f"{build['queueTime'][:16]}Z",
-        api.link(project, f"_build/results?buildId={build['id']}"),
+        link(api, project, build),
     )
 
 
 def _causes(records: dict[str, Json]) -> list[Json]:
-    """A job fails with its step, so it counts only with an error of its own, such as a time-out."""
+    """The records that caused the failure. A failed step's job is listed only if it has its own error."""
     failed = [record for record in records.values() if record.get("result") == "failed" or _errors(record)]
     parents = {record.get("parentId") for record in failed}
     causes = [record for record in failed if record["id"] not in parents or _errors(record)]
@@ -80,6 +84,6 @@ def _name(record: Json, records: dict[str, Json]) -> str:
 
 
 async def _tail(api: AzureApi, project: str, path: str, length: int) -> str:
-    lines = {"startLine": max(1, length - 2 * text.LOG_LINES), "endLine": length}  # blank ones are dropped
+    lines = {"startLine": max(1, length - 2 * text.LOG_LINES), "endLine": length}  # Some lines are blank.
     options: Json = {"headers": {"Accept": "text/plain"}, "limit": LOG_BYTES, "tail": True}
     return text.log_tail((await api.request("GET", project, path, lines, **options)).text)

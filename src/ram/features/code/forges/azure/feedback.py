@@ -1,6 +1,6 @@
 """Feedback on Azure DevOps: a pull request's open threads, and the builds of its latest commit."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from ram.agent.messages import Json
@@ -23,16 +23,12 @@ class AzureFeedback:
         self._call = call  # This sends a request to a path below the repository.
 
     async def posts(self, number: int) -> list[Post]:
-        return [
-            _post(thread, comment)
-            for thread in await self._threads(number)
-            if thread.get("status") not in RESOLVED and not thread.get("isDeleted")
-            for comment in thread["comments"]
-            if comment.get("commentType") != "system" and not comment.get("isDeleted")
-        ]
+        threads = await self._threads(number)
+        active = (t for t in threads if t.get("status") not in RESOLVED and not t.get("isDeleted"))
+        return [post for thread in active for post in posts_in(thread)]
 
     async def is_from_reviewer(self, number: int, post: Post) -> bool:
-        """Readers can comment too. A token for code cannot read people's rights, so a push is the proof."""
+        """Only people who have pushed count. Readers can comment too, and the token cannot read rights."""
         pull = await self._call("GET", f"pullrequests/{number}")
         if post.author_id in ("", pull["createdBy"]["id"]):
             return False
@@ -58,9 +54,9 @@ class AzureFeedback:
         marker = f"<!-- ram-{key} -->"
         comments = (comment for thread in await self._threads(number) for comment in thread["comments"])
         if not any(marker in (comment.get("content") or "") for comment in comments):
-            content = text.page(text.public(markdown, COMMENT_LIMIT), marker)
-            comment = {"parentCommentId": 0, "content": content, "commentType": "text"}
-            thread = {"comments": [comment], "status": "closed"}
+            thread = new_thread(text.page(text.public(markdown, COMMENT_LIMIT), marker)) | {
+                "status": "closed"
+            }
             await self._call("POST", f"pullrequests/{number}/threads", json=thread)
 
     async def _threads(self, number: int) -> list[Json]:
@@ -68,13 +64,22 @@ class AzureFeedback:
 
     def _check(self, build: Json) -> Check:
         result = build.get("result") if build["status"] == "completed" else None
-        url = self._api.link(self._project, f"_build/results?buildId={build['id']}")
+        url = builds.link(self._api, self._project, build)
         return Check(build["definition"]["name"], result, url, "", build["id"])
 
 
-def _post(thread: Json, comment: Json) -> Post:
-    context, author = thread.get("threadContext") or {}, comment["author"]
+def new_thread(markdown: str) -> Json:
+    """The request body that opens a thread with one comment."""
+    return {"comments": [{"parentCommentId": 0, "content": markdown, "commentType": "text"}]}
+
+
+def posts_in(thread: Json) -> Iterator[Post]:
+    """The comments that people wrote in a thread."""
+    context = thread.get("threadContext") or {}
     line = (context.get("rightFileStart") or {}).get("line")
     place = text.joined(context.get("filePath", "").lstrip("/"), line, by=":")
-    key, body = f"thread:{thread['id']}:{comment['id']}", comment.get("content") or ""
-    return Post(key, author["displayName"], body, comment["publishedDate"], place, author.get("id", ""))
+    for comment in thread["comments"]:
+        if comment.get("commentType") != "system" and not comment.get("isDeleted"):
+            key, author = f"thread:{thread['id']}:{comment['id']}", comment["author"]
+            body, when = comment.get("content") or "", comment["publishedDate"]
+            yield Post(key, author["displayName"], body, when, place, author.get("id", ""))

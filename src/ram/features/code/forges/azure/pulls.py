@@ -6,6 +6,7 @@ import difflib
 from ram.agent.messages import Json
 from ram.features.code.forges import text
 from ram.features.code.forges.azure.api import AzureApi, segment
+from ram.features.code.forges.azure.feedback import new_thread, posts_in
 from ram.features.code.forges.azure.repository import AzureRepository
 from ram.features.code.forges.forge import ForgeError
 
@@ -47,10 +48,8 @@ async def read(api: AzureApi, id: int, diff: str) -> str:
 
 
 async def comment(api: AzureApi, pull: Json, markdown: str, position: Json | None = None) -> None:
-    thread = {"comments": [{"parentCommentId": 0, "content": markdown, "commentType": "text"}]}
-    await AzureRepository.of(api, pull).call(
-        "POST", f"pullrequests/{pull['pullRequestId']}/threads", json=thread | (position or {})
-    )
+    path, thread = f"pullrequests/{pull['pullRequestId']}/threads", new_thread(markdown) | (position or {})
+    await AzureRepository.of(api, pull).call("POST", path, json=thread)
 
 
 def link(api: AzureApi, pull: Json) -> str:
@@ -72,16 +71,9 @@ def headline(api: AzureApi, data: Json) -> str:
 
 
 def _thread(thread: Json) -> list[str]:
-    context = thread.get("threadContext") or {}
-    line = (context.get("rightFileStart") or {}).get("line")
-    place = text.joined(context.get("filePath", "").lstrip("/"), line, by=":")
-    about = text.joined(f"thread {thread['id']}", thread.get("status"), place, by=" ")
+    about = text.joined(f"thread {thread['id']}", thread.get("status"), by=" ")
     return [
-        text.comment(
-            comment["author"]["displayName"], comment["publishedDate"], comment.get("content"), about
-        )
-        for comment in thread["comments"]
-        if comment.get("commentType") != "system" and not comment.get("isDeleted")
+        text.comment(p.author, p.when, p.body, text.joined(about, p.about, by=" ")) for p in posts_in(thread)
     ]
 
 
@@ -102,7 +94,7 @@ def _path(change: Json) -> str:
 
 
 async def _diff(repository: AzureRepository, iteration: Json, changes: list[Json]) -> str:
-    """No route gives a diff, so both sides of each file are read and compared here."""
+    """The API has no route for a diff, so this downloads both versions of each file and compares them."""
     before, after = (iteration[name]["commitId"] for name in ("commonRefCommit", "sourceRefCommit"))
 
     async def patch(change: Json) -> str:

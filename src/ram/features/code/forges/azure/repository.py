@@ -8,6 +8,7 @@ from ram.features.code.forges import text
 from ram.features.code.forges.azure.api import HEADS, OLDEST, AzureApi, segment
 from ram.features.code.forges.azure.feedback import AzureFeedback
 from ram.features.code.forges.forge import Draft, ForgeError, PullRequest, current_pull, reporting_open_draft
+from ram.i18n import _
 
 BODY_LIMIT = 4000
 TITLE_LIMIT = 400
@@ -23,7 +24,7 @@ class AzureRepository:
         self.git_url = api.link(project, f"_git/{segment(repository)}")
         self.git_config = api.git_config
         self.feedback = AzureFeedback(api, project, self.call)
-        self.tools: list[Tool] = []  # the ado_* tools serve the whole collection
+        self.tools: list[Tool] = []  # The ado_* tools belong to the collection, not to a repository.
 
     @classmethod
     def of(cls, api: AzureApi, pull: Json) -> "AzureRepository":
@@ -35,10 +36,8 @@ class AzureRepository:
     async def file(self, path: str, commit: str, limit: int) -> bytes:
         version = {"versionDescriptor.versionType": "commit", "versionDescriptor.version": commit}
         options: Json = {"headers": {"Accept": "application/octet-stream"}, "limit": limit}
-        items = f"{self._path}/items"
-        return (
-            await self._api.request("GET", self._project, items, version | {"path": path}, **options)
-        ).body
+        params = version | {"path": path}
+        return (await self._api.request("GET", self._project, f"{self._path}/items", params, **options)).body
 
     async def pull(self, number: int) -> PullRequest:
         return self.pull_request(await self.call("GET", f"pullrequests/{number}"))
@@ -78,7 +77,8 @@ class AzureRepository:
     async def _create(self, draft: Draft) -> PullRequest:
         refs = {"sourceRefName": HEADS + draft.branch, "targetRefName": HEADS + draft.base}
         items = [{"id": str(draft.item)}] if draft.item else []
-        wanted = _content(draft) | refs | {"isDraft": True, "workItemRefs": items}
+        title, body = text.title(draft.title, TITLE_LIMIT), text.description("", draft.body, BODY_LIMIT)
+        wanted = {"title": title, "description": body, **refs, "isDraft": True, "workItemRefs": items}
         try:
             pull = self.pull_request(await self.call("POST", "pullrequests", json=wanted))
         except ForgeError:
@@ -86,11 +86,14 @@ class AzureRepository:
             if found := await self.find_pull(draft.branch):
                 return found
             raise
-        if not pull.draft:  # a server without drafts ignores the field
+        if not pull.draft:  # A server without drafts ignores `isDraft`.
             await self.call("PATCH", f"pullrequests/{pull.number}", json={"status": "abandoned"})
             raise ForgeError(
-                f"This server has no draft pull requests, so Ram abandoned {pull.url}. "
-                "Reactivate it there if you want it."
+                _(
+                    "This server has no draft pull requests, so Ram abandoned {url}. Reactivate it there"
+                    " if you want it.",
+                    url=pull.url,
+                )
             )
         return pull
 
@@ -106,10 +109,3 @@ class AzureRepository:
             url = f"vstfs:///Git/PullRequestId/{repository['project']['id']}%2F{repository['id']}%2F{number}"
             link = {"rel": "ArtifactLink", "url": url, "attributes": {"name": "Pull Request"}}
             await self._api.patch_work_item(draft.item, "/relations/-", link)
-
-
-def _content(draft: Draft) -> Json:
-    return {
-        "title": text.title(draft.title, TITLE_LIMIT),
-        "description": text.description("", draft.body, BODY_LIMIT),
-    }

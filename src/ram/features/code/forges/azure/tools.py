@@ -10,13 +10,14 @@ from ram.features.code.forges.azure import builds, pulls, work_items, writing
 from ram.features.code.forges.azure.api import AzureApi
 from ram.features.code.forges.forge import Limit
 from ram.features.code.forges.posting import InlineComments
+from ram.i18n import _
 from ram.secrets import clean
 
-COMMENT_LIMIT = 2500  # the approval must be able to show all of it
+COMMENT_LIMIT = 2500  # The approval card must be able to show the whole comment.
 
 
 def azure_tools(api: AzureApi, default_project: str) -> list[Tool]:
-    def chosen(project: str) -> str:
+    def project_or_default(project: str) -> str:
         if not (project or default_project):
             raise ToolError("AZURE_DEVOPS_PROJECT is not set, so give `project`. Ask if you do not know it.")
         return project or default_project
@@ -43,7 +44,7 @@ def azure_tools(api: AzureApi, default_project: str) -> list[Tool]:
         """Find work items, latest change first. `assignee` is a name; `area` and `iteration` are paths."""
         filters = {"words": words, "state": state, "type": type, "assignee": assignee}
         filters |= {"tag": tag, "area": area, "iteration": iteration}
-        return await work_items.search(api, chosen(project), filters, changed_days, limit)
+        return await work_items.search(api, project_or_default(project), filters, changed_days, limit)
 
     @tool(read_only=True)
     async def ado_pull_requests(
@@ -54,7 +55,7 @@ def azure_tools(api: AzureApi, default_project: str) -> list[Tool]:
         limit: Limit = 20,
     ) -> str:
         """List Azure DevOps pull requests."""
-        return await pulls.search(api, chosen(project), repository, status, limit)
+        return await pulls.search(api, project_or_default(project), repository, status, limit)
 
     @tool(read_only=True)
     async def ado_pull_request(ctx: Context, id: int, diff: str = "") -> str:
@@ -71,12 +72,12 @@ def azure_tools(api: AzureApi, default_project: str) -> list[Tool]:
         limit: Limit = 10,
     ) -> str:
         """List Azure DevOps pipelines and their latest builds."""
-        return await builds.search(api, chosen(project), pipeline, branch, result or "", limit)
+        return await builds.search(api, project_or_default(project), pipeline, branch, result or "", limit)
 
     @tool(read_only=True)
     async def ado_build(ctx: Context, id: int, project: str = "") -> str:
         """Read a build, with the errors and the log's end of each failed step."""
-        return await builds.explain(api, chosen(project), id)
+        return await builds.explain(api, project_or_default(project), id)
 
     @tool()
     async def ado_comment(
@@ -88,12 +89,16 @@ def azure_tools(api: AzureApi, default_project: str) -> list[Tool]:
         if on == "work_item":
             item = await work_items.find(api, id)
             await ctx.approve(
-                f"Comment on work item {id}: {item['fields']['System.Title']}", comment, by="asker"
+                _("Comment on work item {id}: {title}", id=id, title=item["fields"]["System.Title"]),
+                comment,
+                by="asker",
             )
             await work_items.comment(api, item, comment)
             return f"Commented on {work_items.link(api, item)}"
         pull = await pulls.find(api, id)
-        await ctx.approve(f"Comment on pull request {id}: {pull['title']}", comment, by="asker")
+        await ctx.approve(
+            _("Comment on pull request {id}: {title}", id=id, title=pull["title"]), comment, by="asker"
+        )
         await pulls.comment(api, pull, text.public(comment, 2 * COMMENT_LIMIT))
         return f"Commented on {pulls.link(api, pull)}"
 
@@ -107,7 +112,7 @@ def azure_tools(api: AzureApi, default_project: str) -> list[Tool]:
         ctx: Context, title: str, description: str, type: str = "Task", project: str = ""
     ) -> str:
         """Open a work item, once the asker approves it. `description` is plain text."""
-        return await writing.new_work_item(api, ctx, chosen(project), type, title, description)
+        return await writing.new_work_item(api, ctx, project_or_default(project), type, title, description)
 
     return [
         ado_work_item,

@@ -11,7 +11,7 @@ from ram.features.code.forges.forge import ForgeError
 
 COMMENT_REVISIONS = {"5.0": 2, "5.1": 3, "7.1": 4}
 COMMENTS = 50
-VALUE_LIMIT = 250  # the server's limit for a short string is a little higher
+VALUE_LIMIT = 250  # The server's limit for a short string is a little higher.
 SUMMARY = ["System.WorkItemType", "System.State", "System.AssignedTo"]
 DETAILS = {
     "Author": "System.CreatedBy",
@@ -44,8 +44,10 @@ FILTERS = {
 async def read(api: AzureApi, id: int) -> str:
     item = await api.call("GET", "", f"wit/workitems/{id}", {"$expand": "relations"})
     project, newest = item["fields"]["System.TeamProject"], {"$top": COMMENTS, "order": "desc"}
-    talk = await api.call("GET", project, f"wit/workitems/{id}/comments", newest, preview=COMMENT_REVISIONS)
-    return await asyncio.to_thread(_render, api, item, talk)
+    discussion = await api.call(
+        "GET", project, f"wit/workitems/{id}/comments", newest, preview=COMMENT_REVISIONS
+    )
+    return await asyncio.to_thread(_render, api, item, discussion)
 
 
 async def search(api: AzureApi, project: str, filters: dict[str, str], days: int, limit: int) -> str:
@@ -89,12 +91,16 @@ async def find(api: AzureApi, id: int) -> Json:
 
 
 async def comment(api: AzureApi, item: Json, words: str) -> None:
-    markup = html.escape(words).replace("\n", "<br>")
-    if api.version == "5.0":  # Server 2019 can only read through the comments route
+    markup = as_html(words)
+    if api.version == "5.0":  # The comments route of Server 2019 is read-only.
         await api.patch_work_item(item["id"], "/fields/System.History", markup)
     else:
         project, path = item["fields"]["System.TeamProject"], f"wit/workitems/{item['id']}/comments"
         await api.call("POST", project, path, json={"text": markup}, preview=COMMENT_REVISIONS)
+
+
+def as_html(words: str) -> str:
+    return html.escape(words).replace("\n", "<br>")
 
 
 def link(api: AzureApi, item: Json) -> str:
@@ -108,7 +114,7 @@ def _headline(api: AzureApi, item: Json) -> str:
     return text.joined(f"#{item['id']} {fields['System.Title']}", *facts, changed, link(api, item))
 
 
-def _render(api: AzureApi, item: Json, talk: Json) -> str:
+def _render(api: AzureApi, item: Json, discussion: Json) -> str:
     fields = item["fields"]
     details = (f"{label}: {_plain(fields[name])}" for label, name in DETAILS.items() if name in fields)
     texts = (
@@ -117,12 +123,12 @@ def _render(api: AzureApi, item: Json, talk: Json) -> str:
         if name in fields
     )
     links = [_relation(relation) for relation in item.get("relations") or ()]
-    comments = [_comment(comment) for comment in reversed(talk["comments"])]
+    comments = [_comment(comment) for comment in reversed(discussion["comments"])]
     return text.page(
         f"{_headline(api, item)}\n{text.joined(*details)}",
         *texts,
         text.section("Links", links),
-        text.discussion("Comments", comments, talk["totalCount"]),
+        text.discussion("Comments", comments, discussion["totalCount"]),
     )
 
 

@@ -1,7 +1,5 @@
 """The ado_* tools that post a review or a work item. A repeated call adds only what is missing."""
 
-import html
-
 from ram.agent.messages import Json
 from ram.agent.tools import Context, ToolError
 from ram.features.code.forges import posting
@@ -9,6 +7,7 @@ from ram.features.code.forges.azure import pulls, work_items
 from ram.features.code.forges.azure.api import AzureApi, segment
 from ram.features.code.forges.azure.repository import AzureRepository
 from ram.features.code.forges.posting import InlineComment, InlineComments
+from ram.i18n import _
 from ram.secrets import clean
 
 DESCRIPTION = work_items.LONG_TEXTS["Description"]
@@ -28,7 +27,13 @@ async def review(api: AzureApi, ctx: Context, id: int, summary: str, comments: I
         changes = await pulls.changes_in(repository, f"{path}/iterations/{iteration['id']}/changes")
         positions = [_position(comment, iteration, changes) for comment in comments]
         head = iteration["sourceRefCommit"]["commitId"]
-        question = f"Post this review on {repository.name} !{id} ({pull['title']}), at {head[:10]}?"
+        question = _(
+            "Post this review on {name} !{id} ({title}), at {commit}?",
+            name=repository.name,
+            id=id,
+            title=pull["title"],
+            commit=head[:10],
+        )
         await posting.approve(ctx, question, shown)
         for index, (comment, position) in enumerate(zip(comments, positions, strict=True)):
             if (own := posting.reference(ctx, id, shown, index)) not in posted:
@@ -61,8 +66,10 @@ async def new_work_item(api: AzureApi, ctx: Context, project: str, kind: str, ti
     found = await work_items.matching(api, project, {"title": title}, 0, SAME_TITLE, [DESCRIPTION])
     item = next((each for each in found if reference in each["fields"].get(DESCRIPTION, "")), None)
     if not item:
-        await posting.approve(ctx, f"Open this {kind} in {project}?", f"{title}\n\n{words}")
-        markup = html.escape(words).replace("\n", "<br>")
+        await posting.approve(
+            ctx, _("Open this {kind} in {project}?", kind=kind, project=project), f"{title}\n\n{words}"
+        )
+        markup = work_items.as_html(words)
         fields = {"System.Title": title, DESCRIPTION: markup}
         if kind.lower() == "bug":  # A bug's form shows this field in place of the description.
             fields[work_items.LONG_TEXTS["Steps to reproduce"]] = markup

@@ -1,5 +1,6 @@
 """A commit's checks. GitHub keeps them in two lists: check runs, and the older commit statuses."""
 
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from ram.agent.messages import Json
@@ -28,7 +29,7 @@ async def checks_of(repository: RepositoryApi, ref: str) -> list[Check]:
     ]
 
 
-async def explain(repository: RepositoryApi, checks: list[Check]) -> str:
+async def explain(repository: RepositoryApi, checks: Sequence[Check]) -> str:
     lines = [f"- {text.joined(check.name, check.conclusion or 'running', check.url)}" for check in checks]
     parts = ["\n".join(text.limited(lines, 50)) or "This commit has no checks."]
     for check in [check for check in checks if check.state == "failed"][: text.FAILURES]:
@@ -52,7 +53,7 @@ async def _jobs(repository: RepositoryApi, sha: str) -> list[Check]:
     for workflow in await repository.all("actions/runs", "workflow_runs", head_sha=sha):
         jobs = await repository.all(f"actions/runs/{workflow['id']}/jobs", "jobs")
         found += [Check(j["name"], j["conclusion"], j["html_url"], "", j["id"], has_log=True) for j in jobs]
-        if not (jobs and workflow["conclusion"]):  # further jobs may be to come
+        if not (jobs and workflow["conclusion"]):  # More jobs may start later.
             found.append(Check(workflow["name"], workflow["conclusion"], workflow["html_url"], ""))
     return found
 
@@ -72,6 +73,6 @@ async def _log(repository: RepositoryApi, check: Check) -> str:
         log = (await repository.api.request("GET", path, limit=LOG_BYTES, tail=True)).text
     except ForgeError:
         return "[The log has expired, or GITHUB_TOKEN lacks read access to Actions.]"
-    # The job's clean-up steps follow the error.
+    # Cut the log after its last error, because only the job's clean-up steps follow it.
     before, mark, after = log.rpartition("##[error]")
     return text.log_tail(before + mark + after.partition("\n")[0] if mark else log)

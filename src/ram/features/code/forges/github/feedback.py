@@ -1,4 +1,4 @@
-"""Feedback on GitHub. Every read is conditional, so one that finds no change is free of the rate limit."""
+"""Feedback on GitHub. Every read sends an ETag, so one that finds no change does not use the rate limit."""
 
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -28,7 +28,7 @@ class GitHubFeedback:
         return await checks.checks_of(self._repository, pull.head)
 
     async def explain(self, failed: Sequence[Check]) -> str:
-        return await checks.explain(self._repository, list(failed))
+        return await checks.explain(self._repository, failed)
 
     async def reply_once(self, number: int, key: str, markdown: str) -> None:
         """A marker in someone else's comment may be a copy, so it does not count."""

@@ -10,6 +10,7 @@ from ram.features.code.forges.forge import Draft, ForgeError, PullRequest, curre
 from ram.features.code.forges.github.api import GitHubApi, RepositoryApi
 from ram.features.code.forges.github.feedback import GitHubFeedback
 from ram.features.code.forges.github.tools import github_tools
+from ram.i18n import _
 
 BODY_LIMIT = 65_000
 TITLE_LIMIT = 256
@@ -58,8 +59,12 @@ class GitHubRepository(RepositoryApi):
         except ForgeError as error:
             if "Draft pull requests are not supported" in str(error):
                 raise ForgeError(
-                    f"The GitHub plan of {self.name} has no draft pull requests, and Ram opens no other "
-                    f"kind. The branch {draft.branch} is pushed: open the pull request from it yourself."
+                    _(
+                        "The GitHub plan of {name} has no draft pull requests, and Ram opens no other"
+                        " kind. The branch {branch} is pushed: open the pull request from it yourself.",
+                        name=self.name,
+                        branch=draft.branch,
+                    )
                 ) from None
             # The reply may have been lost, or another replica may have been quicker.
             if pull := await self.find_pull(draft.branch):

@@ -8,6 +8,7 @@ from ram.agent.tools import Context, Tool, ToolError, tool
 from ram.features.code.forges import posting
 from ram.features.code.forges.github.api import PAGE_SIZE, RepositoryApi
 from ram.features.code.forges.posting import InlineComment, InlineComments
+from ram.i18n import _
 
 HUNK = re.compile(r"^@@ -[\d,]+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
@@ -19,11 +20,17 @@ def writing_tools(repository: RepositoryApi) -> list[Tool]:
         summary, comments = posting.postable(summary), posting.postable_comments(comments)
         shown, path = posting.review_text(summary, comments), f"pulls/{number}"
         reference = posting.reference(ctx, number, shown)
-        if not (review := _with(reference, await repository.all(f"{path}/reviews"))):
+        if not (review := _find_post(reference, await repository.all(f"{path}/reviews"))):
             pull = await repository.get(path)
             _check_lines(comments, await repository.all(f"{path}/files"))
             head = pull["head"]["sha"]
-            question = f"Post this review on {repository.name}#{number} ({pull['title']}), at {head[:10]}?"
+            question = _(
+                "Post this review on {name}#{number} ({title}), at {commit}?",
+                name=repository.name,
+                number=number,
+                title=pull["title"],
+                commit=head[:10],
+            )
             await posting.approve(ctx, question, shown)
             review = await repository.write(
                 "POST",
@@ -43,8 +50,10 @@ def writing_tools(repository: RepositoryApi) -> list[Tool]:
         title, body = posting.postable_title(title), posting.postable(body)
         reference, own = posting.reference(ctx, title, body), await repository.api.login()
         latest = await repository.get("issues", creator=own, state="all", per_page=PAGE_SIZE)
-        if not (issue := _with(reference, latest)):
-            await posting.approve(ctx, f"Open this issue in {repository.name}?", f"{title}\n\n{body}")
+        if not (issue := _find_post(reference, latest)):
+            await posting.approve(
+                ctx, _("Open this issue in {name}?", name=repository.name), f"{title}\n\n{body}"
+            )
             issue = await repository.write(
                 "POST", "issues", title=title, body=posting.marked(body, reference)
             )
@@ -53,7 +62,7 @@ def writing_tools(repository: RepositoryApi) -> list[Tool]:
     return [github_review, github_new_issue]
 
 
-def _with(reference: str, posts: list[Json]) -> Json | None:
+def _find_post(reference: str, posts: list[Json]) -> Json | None:
     return next((post for post in posts if reference in (post["body"] or "")), None)
 
 
