@@ -75,8 +75,8 @@ async def test_a_thread_that_lives_on_keeps_its_old_images_and_prompts(ram, slac
 async def test_open_work_is_never_deleted(ram, slack, model):
     host = await ram.start({"retention_days": 30})
     await answered(ram, slack, "has a coding job")
-    job = {"conversation_id": 1, "run_id": 1, "step_id": 1, "kind": "code", "node": host.node_id}
-    await host.db.write(jobs.add, **job, status="running")
+    job = jobs.Job(1, 1, 1, "code", project="shop", user_id="", channel="", node=host.node_id, request={})
+    await host.db.write(jobs.add, job)
     await answered(ram, slack, "has a pull request in review")
     case = "'acme/shop', 1, 2, 'review', 0"
     ram.sql(f"INSERT INTO triage_issue (repo, number, conversation_id, stage, updated_at) VALUES ({case})")

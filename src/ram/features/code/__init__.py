@@ -41,8 +41,7 @@ class CodeFeature(Feature):
         from ram.features.code.following.queries import end_all
         from ram.features.code.jobs.queries import interrupt_all
         from ram.features.code.triage.queries import watch_only
-        from ram.wording import RESTORE_NOTICE
 
-        interrupt_all(conn, RESTORE_NOTICE)
-        end_all(conn, "Ram was restored from a backup.")  # Later rounds are unknown, and must not recur.
+        interrupt_all(conn)
+        end_all(conn)  # The backup does not know of later rounds, so following could repeat them.
         watch_only(conn, [], "")  # Each repository starts again from the present.

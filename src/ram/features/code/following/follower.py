@@ -15,13 +15,29 @@ from ram.features.code.forges.feedback import Post
 from ram.features.code.forges.forge import Feedback, Unavailable
 from ram.features.code.projects.project import Project
 from ram.features.code.projects.storage import ProjectStorage
+from ram.i18n import N_, _, speaking
 from ram.logs import log
-from ram.store import inbox, outbox
+from ram.store import conversations, inbox, outbox
 from ram.store.database import Connection
+from ram.store.spending import DAY
 
 TICK_SECONDS = 5
 SLOWEST = 15  # An idle draft is polled this many times less often.
-STOPPED = "Someone said stop."
+# What a round is for, by whether it has comments and failed checks. The commit's title uses the English.
+CAUSES = {
+    (True, False): N_("review comments"),
+    (False, True): N_("failed checks"),
+    (True, True): N_("review comments and failed checks"),
+}
+
+GREEN = N_(
+    "Pull request {number} is green: its checks pass, and no review comment is left. It is yours to"
+    " review and merge: {url}"
+)
+NO_CHECKS = N_(
+    "Pull request {number} has no checks, and no review comment is left. It is yours to review and merge:"
+    " {url}"
+)
 
 
 class DraftFollower:
@@ -33,14 +49,17 @@ class DraftFollower:
     async def serve(self) -> None:
         while True:
             for draft in await self._db.read(drafts.due):
-                await self._poll_if_unclaimed(draft)
+                with speaking(await self._db.read(conversations.language_of, draft.conversation_id)):
+                    await self._poll_if_unclaimed(draft)
             await asyncio.sleep(min(TICK_SECONDS, self._storage.config.coding.poll_seconds))
 
     async def stop(self, conversation_id: int, owners: Sequence[str] | None) -> bool:
         def commit(conn: Connection) -> bool:
-            numbers = drafts.end(conn, STOPPED, conversation_id, owners)
+            numbers = drafts.end(conn, _("Someone said stop."), conversation_id, owners)
             for number in numbers:
-                outbox.say(conn, conversation_id, f"I no longer follow pull request {number}.")
+                outbox.say(
+                    conn, conversation_id, _("I no longer follow pull request {number}.", number=number)
+                )
             return bool(numbers)
 
         return await self._db.write(commit)
@@ -49,12 +68,12 @@ class DraftFollower:
         """Call this only while the draft's thread is idle. Raises Unavailable if the host is down."""
         try:
             if draft.stage == "working":
-                raise ToolError("The round was stopped or did not finish.")
+                raise ToolError(_("The round was stopped or did not finish."))
             await self._poll(draft, ignored)
         except Unavailable:
             raise
         except ToolError as error:
-            await self._db.write(give_up, draft, str(error))
+            await self._db.write(give_up, draft, error.for_people)
 
     async def _poll_if_unclaimed(self, draft: FollowedDraft) -> None:
         coding, idle = self._storage.config.coding, time.time() - draft.changed_at
@@ -64,17 +83,19 @@ class DraftFollower:
             await self.poll(draft)
         except Unavailable as error:
             log.warning("draft not polled", url=draft.url, reason=error)
-        if idle > coding.keep_days * drafts.DAY:
-            await self._db.write(give_up, draft, f"Nothing has happened for {coding.keep_days:g} days.")
+        if idle > coding.keep_days * DAY:
+            await self._db.write(
+                give_up, draft, _("Nothing has happened for {days:g} days.", days=coding.keep_days)
+            )
 
     async def _poll(self, draft: FollowedDraft, ignored: Collection[str]) -> None:
         forge = forge_of(self._storage, draft)
         if (pull := await forge.pull(draft.number)).state != "open":
-            note = f"Pull request {draft.number} was {pull.state}."
+            note = pull.describe_end()
             await self._db.write(drafts.move, draft, "ended", f"{note} {draft.url}", note)
             return
         reviews, others = await _new_posts(forge.feedback, draft, ignored)
-        if others:  # They are marked, so that their authors' rights are not read at every poll.
+        if others:  # Mark them as handled, so that their authors' rights are not read at every poll.
             handled = [*draft.handled, *(post.key for post in others)]
             if not await self._db.write(drafts.advance, draft, handled=handled):
                 return
@@ -87,27 +108,28 @@ class DraftFollower:
             case "cancelled":
                 await self._db.write(_report_cancelled, draft, decision.handles)
             case "give_up":
-                raise ToolError(f"The pull request needs more than {draft.max_rounds} rounds.")
-            case "green":
-                result = "is green: its checks pass" if checks else "has no checks"
-                notice = f"Pull request {draft.number} {result}, and no review comment is left."
-                await self._db.write(
-                    drafts.move, draft, "green", f"{notice} It is yours to review and merge: {draft.url}"
+                raise ToolError(
+                    _("The pull request needs more than {rounds} rounds.", rounds=draft.max_rounds)
                 )
+            case "green":
+                notice = _(GREEN if checks else NO_CHECKS, number=draft.number, url=draft.url)
+                await self._db.write(drafts.move, draft, "green", notice)
 
-    async def _start_round(self, draft: FollowedDraft, feedback: Feedback, head: str, todo: Decision) -> None:
+    async def _start_round(
+        self, draft: FollowedDraft, feedback: Feedback, head: str, decision: Decision
+    ) -> None:
         budget = self._storage.config.coding.daily_rounds
         if await self._db.read(drafts.rounds_today) >= budget:
             if draft.stage != "deferred":
                 await self._db.write(_defer, draft, budget)
             return
-        failures = await feedback.explain(todo.failed) if todo.failed else ""
-        evidence = text.page(text.section("Review comments", map(str, todo.posts)), failures)
+        failures = await feedback.explain(decision.failed) if decision.failed else ""
+        evidence = text.page(text.section("Review comments", map(str, decision.posts)), failures)
         task = self._storage.host.prompts.render("code_round", pull=draft.number, feedback=evidence)
         trigger = DraftTrigger(untrusted=True, calls=(PlannedCall(name="draft_round"),))
         key = f"draft:{draft.conversation_id}:{draft.url}:{draft.version}"
-        changes = {"rounds": draft.rounds + 1, "head": head, "handled": [*draft.handled, *todo.handles]}
-        causes = text.joined(todo.posts and "review comments", todo.failed and "failed checks", by=" and ")
+        changes = {"rounds": draft.rounds + 1, "head": head, "handled": [*draft.handled, *decision.handles]}
+        causes = CAUSES[bool(decision.posts), bool(decision.failed)]
 
         def commit(conn: Connection) -> None:
             drafts.lock_budget(conn)
@@ -127,25 +149,39 @@ def poll_interval(idle_seconds: float, usual: float) -> float:
 def forge_of(storage: ProjectStorage, draft: FollowedDraft) -> Forge:
     if forge := storage.mirror(Project(**draft.project)).forge:
         return forge
-    raise ToolError("Ram has no token for the project's host any more.")
+    raise ToolError(_("Ram has no token for the project's host any more."))
 
 
 def give_up(conn: Connection, draft: FollowedDraft, reason: str) -> None:
-    again = "I no longer follow it. If you publish another change from this thread, I will again."
-    notice = f"Pull request {draft.number} needs a person: {draft.url}\n\n{reason} {again}"
+    notice = _(
+        "Pull request {number} needs a person: {url}\n\n{reason} I no longer follow it. If you publish"
+        " another change from this thread, I will again.",
+        number=draft.number,
+        url=draft.url,
+        reason=reason,
+    )
     drafts.move(conn, draft, "ended", notice, reason)
 
 
 def _report_cancelled(conn: Connection, draft: FollowedDraft, handles: Sequence[str]) -> None:
     if drafts.advance(conn, draft, handled=[*draft.handled, *handles]):
-        notice = f"A check of pull request {draft.number} was cancelled, so it cannot turn green."
-        outbox.say(conn, draft.conversation_id, f"{notice} Run it again, and I will go on: {draft.url}")
+        notice = _(
+            "A check of pull request {number} was cancelled, so it cannot turn green. Run it again, and I"
+            " will go on: {url}",
+            number=draft.number,
+            url=draft.url,
+        )
+        outbox.say(conn, draft.conversation_id, notice)
 
 
 def _defer(conn: Connection, draft: FollowedDraft, budget: int) -> None:
     if drafts.advance(conn, draft, stage="deferred"):
-        reason = f"Today's {budget} rounds are used up (`coding.daily_rounds`)"
-        notice = f"Pull request {draft.number} has new feedback. {reason}, so I will work on it tomorrow."
+        notice = _(
+            "Pull request {number} has new feedback. Today's {budget} rounds are used up"
+            " (`coding.daily_rounds`), so I will work on it tomorrow.",
+            number=draft.number,
+            budget=budget,
+        )
         outbox.say(conn, draft.conversation_id, notice)
 
 
@@ -155,13 +191,15 @@ async def _new_posts(
     """The new posts that could matter: those of reviewers, and all others."""
     reviews: list[Post] = []
     others: list[Post] = []
-    counts: dict[str, bool] = {}
+    is_reviewer: dict[str, bool] = {}
     handled = set(draft.handled)
     for post in await feedback.posts(draft.number):
         may_settle = post.about == "APPROVED" and draft.stage != "green"
         if post.key in handled or not (is_request(post) or may_settle):
             continue
-        if (author := post.author_id or post.author) not in counts:
-            counts[author] = author not in ignored and await feedback.is_from_reviewer(draft.number, post)
-        (reviews if counts[author] else others).append(post)
+        if (author := post.author_id or post.author) not in is_reviewer:
+            is_reviewer[author] = author not in ignored and await feedback.is_from_reviewer(
+                draft.number, post
+            )
+        (reviews if is_reviewer[author] else others).append(post)
     return reviews, others

@@ -3,21 +3,33 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import JSON, Column, Connection, Double, Index, Table, Text, exists, select, text, update
+from sqlalchemy import (
+    JSON,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Table,
+    Text,
+    Update,
+    select,
+    update,
+)
 
 from ram.agent.messages import Json
+from ram.features.code.jobs import queries as jobs
+from ram.i18n import _, speaking
 from ram.secrets import clean_json
-from ram.store import outbox, state
+from ram.store import conversations, outbox, state
 from ram.store.dialects import Upsert
-from ram.store.jobs import OPEN, code_job
-from ram.store.tables import conversation, count, link, metadata, words
+from ram.store.spending import DAY
+from ram.store.tables import count, link, metadata, words
 
 # A "deferred" draft has feedback that waits for tomorrow's budget. A "working" one is in a round.
 Stage = Literal["open", "green", "deferred", "working", "ended"]
 BUDGET = "draft_rounds"  # This scope of `store.state` counts today's rounds.
-DAY = 86400
 
 followed_draft = Table(
     "followed_draft",
@@ -57,11 +69,7 @@ _draft = followed_draft.c
 _select = select(*(_draft[name] for name in FollowedDraft.__slots__))
 _add = Upsert(followed_draft, lambda insert: insert.on_conflict_do_nothing())
 _active = _draft.stage != "ended"
-# Work passes from a job to an event to a run, each in one commit, so one statement must check them all.
-_idle = (
-    ~exists().where(conversation.c.id == _draft.conversation_id, conversation.c.due_at.is_not(None)),
-    ~exists().where(code_job.c.conversation_id == _draft.conversation_id, text(OPEN)),
-)
+_idle = jobs.is_idle(_draft.conversation_id)
 
 
 def start(conn: Connection, new: FollowedDraft) -> None:
@@ -83,11 +91,11 @@ def in_thread(conn: Connection, conversation_id: int) -> list[FollowedDraft]:
 
 def is_idle(conn: Connection, draft: FollowedDraft) -> bool:
     """Whether no run or job is at work in the draft's thread."""
-    return conn.execute(_select.where(_draft.url == draft.url, *_idle)).first() is not None
+    return conn.execute(_select.where(_draft.url == draft.url, _idle)).first() is not None
 
 
 def due(conn: Connection) -> list[FollowedDraft]:
-    query = _select.where(_active, _draft.issue == 0, _draft.poll_at <= time.time(), *_idle)
+    query = _select.where(_active, _draft.issue == 0, _draft.poll_at <= time.time(), _idle)
     return [FollowedDraft(*row) for row in conn.execute(query.order_by(_draft.poll_at))]
 
 
@@ -97,7 +105,7 @@ def claim_poll(conn: Connection, draft: FollowedDraft, seconds: float) -> bool:
     return bool(conn.execute(unclaimed.values(poll_at=time.time() + seconds)).rowcount)
 
 
-def advance(conn: Connection, draft: FollowedDraft, /, **columns: Any) -> bool:
+def advance(conn: Connection, draft: FollowedDraft, /, **columns: object) -> bool:
     """Updates the draft. False if it has changed since it was read."""
     now = time.time()
     values = clean_json(columns) | {"version": draft.version + 1, "changed_at": now, "poll_at": now}
@@ -119,13 +127,16 @@ def end(conn: Connection, note: str, conversation_id: int, owners: Sequence[str]
     return list(conn.scalars(ending.returning(_draft.number)))
 
 
-def end_all(conn: Connection, note: str) -> None:
-    for draft in conn.execute(_ending(note).returning(followed_draft)).all():
+def end_all(conn: Connection) -> None:
+    """Ends all following after a restore."""
+    for draft in conn.execute(_ending("Ram was restored from a backup.").returning(followed_draft)).all():
         if not draft.issue:
-            outbox.say(conn, draft.conversation_id, f"{note} I no longer follow {draft.url}")
+            with speaking(conversations.language_of(conn, draft.conversation_id)):
+                notice = _("Ram was restored from a backup. I no longer follow {url}", url=draft.url)
+            outbox.say(conn, draft.conversation_id, notice)
 
 
-def _ending(note: str) -> Any:
+def _ending(note: str) -> Update:
     return update(followed_draft).where(_active).values(stage="ended", note=note, version=_draft.version + 1)
 
 

@@ -16,12 +16,18 @@ from ram.features.code.following.routing import replaced
 from ram.features.code.forges.forge import Unavailable
 from ram.features.code.jobs.submitter import JobSubmitter
 from ram.features.code.projects.storage import ProjectStorage
+from ram.i18n import N_, _
 
 T = TypeVar("T")
 Guard = Callable[[Context], Awaitable[object]]  # This raises ToolError if a round must not be published.
 
 ROUND_TOOLS = "draft_round", "draft_continue"
-PAUSES = (1, 10, 60, 300)  # seconds between attempts while the host is down or throttling
+PAUSES = (1, 10, 60, 300)  # These are the seconds between attempts while the host is unavailable.
+NOT_DONE = {
+    "failed": N_("{work} failed; its report is above."),
+    "stopped": N_("{work} was stopped; its report is above."),
+    "interrupted": N_("{work} was interrupted; its report is above."),
+}
 
 
 def round_tools(storage: ProjectStorage, submitter: JobSubmitter, guard: Guard | None = None) -> list[Tool]:
@@ -35,7 +41,7 @@ def round_tools(storage: ProjectStorage, submitter: JobSubmitter, guard: Guard |
             try:
                 await retry_while_unavailable(partial(step, round))
             except ToolError as error:
-                await storage.host.db.write(give_up, draft, str(error))
+                await storage.host.db.write(give_up, draft, error.for_people)
         return Result("", final=True)
 
     @tool(repeatable=True)
@@ -55,24 +61,20 @@ def round_tools(storage: ProjectStorage, submitter: JobSubmitter, guard: Guard |
 class Round:
     """The work of one tool call on one draft."""
 
-    _storage: ProjectStorage
-    _submitter: JobSubmitter
-    _ctx: Context
-    _draft: FollowedDraft
-    _guard: Guard | None
+    storage: ProjectStorage
+    submitter: JobSubmitter
+    ctx: Context
+    draft: FollowedDraft
+    guard: Guard | None
 
     async def begin(self) -> None:
-        draft, ctx = self._draft, self._ctx
-        title = f"Address {draft.note}"
-        await self._submitter.start_coding(ctx, ctx.run.question, title=title, **self._job_options)
+        title = f"Address {self.draft.note}"
+        await self.submitter.start_coding(self.ctx, self.ctx.run.question, title=title, **self._job_options)
 
     async def after_job(self) -> None:
-        trigger = self._ctx.run.trigger
-        assert isinstance(trigger, JobTrigger) and trigger.job
-        job = trigger.job
-        require_done(job)
+        job = finished_job(self.ctx)
         if job.kind == "publish":
-            await self._finish("code_revised", [replaced(self._draft.head)], commit=job.head)
+            await self._finish("code_revised", [replaced(self.draft.head)], commit=job.head)
         elif job.changed:
             await self._publish(job)
         else:
@@ -80,41 +82,51 @@ class Round:
 
     @property
     def _job_options(self) -> Json:
-        draft = self._draft
-        label = f"Review round {draft.rounds} of {draft.max_rounds}, for {draft.note}"
+        draft = self.draft
+        label = _(
+            "Review round {round} of {rounds}, for {cause}",
+            round=draft.rounds,
+            rounds=draft.max_rounds,
+            cause=_(draft.note),
+        )
         return {"then": "draft_continue", "pull": draft.number, "label": label}
 
     async def _publish(self, job: JobResult) -> None:
         if job.verified == "failed":
-            raise ToolError("The project's verify command fails on the round's work, so I did not push it.")
-        if self._guard:
-            await self._guard(self._ctx)
-        if (await forge_of(self._storage, self._draft).pull(self._draft.number)).state == "open":
-            await self._submitter.start_publishing(self._ctx, head=job.head, **self._job_options)
+            raise ToolError(
+                _("The project's verify command fails on the round's work, so I did not push it.")
+            )
+        if self.guard:
+            await self.guard(self.ctx)
+        if (await forge_of(self.storage, self.draft).pull(self.draft.number)).state == "open":
+            await self.submitter.start_publishing(self.ctx, head=job.head, **self._job_options)
         else:  # The next poll tells the thread.
-            await self._storage.host.db.write(drafts.advance, self._draft, stage="open", note="")
+            await self.storage.host.db.write(drafts.advance, self.draft, stage="open", note="")
 
     async def _unchanged(self) -> None:
-        forge = forge_of(self._storage, self._draft)
-        pull = await forge.pull(self._draft.number)
-        is_tried = f"checks:{pull.head}" in self._draft.handled
+        forge = forge_of(self.storage, self.draft)
+        pull = await forge.pull(self.draft.number)
+        is_tried = f"checks:{pull.head}" in self.draft.handled
         if is_tried and any(check.state == "failed" for check in await forge.feedback.checks(pull)):
-            raise ToolError("Checks still fail, and the coding run changed nothing.")
+            raise ToolError(_("Checks still fail, and the coding run changed nothing."))
         await self._finish("code_unchanged", [])
 
     async def _finish(self, prompt: str, handles: list[str], **values: object) -> None:
-        draft, host = self._draft, self._storage.host
+        draft, host = self.draft, self.storage.host
         reply = host.prompts.render(prompt, round=draft.rounds, rounds=draft.max_rounds, **values)
         key = f"round {draft.changed_at:.3f}"  # Unlike an id, the time does not recur in a new database.
-        await forge_of(self._storage, draft).feedback.reply_once(draft.number, key, reply)
+        await forge_of(self.storage, draft).feedback.reply_once(draft.number, key, reply)
         await host.db.write(drafts.advance, draft, stage="open", note="", handled=[*draft.handled, *handles])
 
 
-def require_done(job: JobResult) -> None:
-    if job.status != "done":
-        work = "The coding run" if job.kind == "code" else "Publishing"
-        ending = "failed" if job.status == "failed" else f"was {job.status}"
-        raise ToolError(f"{work} {ending}; its report is above.")
+def finished_job(ctx: Context) -> JobResult:
+    """The job whose end started this run. Raises ToolError if it did not succeed."""
+    trigger = ctx.run.trigger
+    assert isinstance(trigger, JobTrigger) and trigger.job
+    if (job := trigger.job).status != "done":
+        work = _("The coding run") if job.kind == "code" else _("Publishing")
+        raise ToolError(_(NOT_DONE[job.status], work=work))
+    return job
 
 
 async def retry_while_unavailable(work: Callable[[], Awaitable[T]]) -> T:

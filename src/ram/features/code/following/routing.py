@@ -1,4 +1,4 @@
-"""Decides what a draft needs next. It goes by state, so a missed or repeated poll changes nothing."""
+"""Decides what a draft needs next. It uses only state, so a missed or repeated poll changes nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -4,7 +4,6 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import orjson
 
@@ -21,16 +20,17 @@ from ram.features.code.jobs.clis.interface import (
     SessionStarted,
 )
 from ram.features.code.jobs.job_sandbox import JobSandbox, job_sandbox
-from ram.features.code.jobs.progress import JobProgress, one_line
+from ram.features.code.jobs.progress import JobProgress, one_line, paragraphs
 from ram.features.code.jobs.relay import Relay
 from ram.features.code.jobs.workspace import JobWorkspace
+from ram.features.code.projects.tools import FILES
 from ram.features.code.secret_scan import masked
+from ram.i18n import _
 from ram.llm.prices import PriceList
 from ram.sandbox import Mount
 
 MAX_SUMMARY = 6000
 MAX_STEPS = 2000  # Later steps are not recorded.
-FILES = "/files"
 SESSION_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
 
 
@@ -75,7 +75,9 @@ class CliRun:
         relay = Relay(workspace.host, workspace.job, spec, api, prices)
         folder = workspace.settings.cli_config or coding.cli_config
         if folder and not folder.is_dir():
-            raise ToolError(f"The folder {folder} does not exist. An admin should correct `cli_config`.")
+            raise ToolError(
+                _("The folder {folder} does not exist. An admin should correct `cli_config`.", folder=folder)
+            )
         own = folder / self._cli.name if folder and (folder / self._cli.name).is_dir() else None
         async with job_sandbox(workspace) as job_box, relay.serving(job_box.port(RELAY_PORT)):
             options = LaunchOptions(
@@ -83,7 +85,7 @@ class CliRun:
             )
             running = asyncio.create_task(self._run(job_box, options, self._prompt(task)))
             try:
-                endings: list[asyncio.Future[Any]] = [running, relay.halted]
+                endings: list[asyncio.Future[None] | asyncio.Future[str]] = [running, relay.halted]
                 await asyncio.wait(endings, timeout=coding.max_seconds, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 running.cancel()
@@ -92,10 +94,13 @@ class CliRun:
             raise ToolError(relay.halted.result())
         if running.cancelled():
             raise ToolError(
-                f"It ran for {coding.max_seconds:g} s. Ask me to go on, or raise `coding.max_seconds`."
+                _(
+                    "It ran for {seconds:g} s. Ask me to go on, or raise `coding.max_seconds`.",
+                    seconds=coding.max_seconds,
+                )
             )
         running.result()
-        return masked(self._last_message.strip())[:MAX_SUMMARY] + job_box.hint
+        return paragraphs(masked(self._last_message.strip())[:MAX_SUMMARY], job_box.refused_hosts)
 
     def _prompt(self, task: str) -> str:
         if self._session:
@@ -124,13 +129,14 @@ class CliRun:
         if self._result == CliResult() and (code == 0 or (code == 1 and self._saw_error)):
             return
         if process.exceeded:
-            raise ToolError(f"{self._cli.title} was ended. {process.exceeded}")
+            raise ToolError(_("{title} was ended. {reason}", title=self._cli.title, reason=process.exceeded))
         if self._session and code == 1 and not self._saw_output:
             raise LostSession
         reason = (self._result and self._result.error) or process.stderr.decode(errors="replace")[-400:]
+        reason = one_line(reason, 400) or _("exit code {code}", code=code)
         if code in (137, -9):
-            reason = "it was killed, most likely for lack of memory"
-        raise ToolError(f"{self._cli.title} ended early: {one_line(reason, 400) or f'exit code {code}'}")
+            reason = _("it was killed, most likely for lack of memory")
+        raise ToolError(_("{title} ended early: {reason}", title=self._cli.title, reason=reason))
 
     def _read(self, line: bytes) -> list[CliEvent]:
         """Programs in the sandbox can write here too, so a line may be anything."""

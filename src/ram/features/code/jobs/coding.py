@@ -10,6 +10,7 @@ from ram.features.code.jobs.job_sandbox import set_up
 from ram.features.code.jobs.outcome import JobOutcome
 from ram.features.code.jobs.progress import JobProgress
 from ram.features.code.jobs.workspace import JobWorkspace
+from ram.i18n import _, english
 
 KEPT_SUMMARIES = 10
 
@@ -17,7 +18,7 @@ KEPT_SUMMARIES = 10
 async def run_coding_task(workspace: JobWorkspace, progress: JobProgress) -> JobOutcome:
     """Raises ToolError if the CLI did not finish. A job without a task only checks the work."""
     request, host = workspace.job.request, workspace.host
-    progress.heading(f"Preparing a copy of **{workspace.project.name}**…")
+    progress.heading(_("Preparing a copy of **{name}**…", name=workspace.project.name))
     await _prepare(workspace)
     await set_up(workspace, progress)
     summary, repairs = request.get("checkpoint") or ("", 0)
@@ -34,7 +35,7 @@ async def run_coding_task(workspace: JobWorkspace, progress: JobProgress) -> Job
         outcome.verdict = refusal or verdict.text
         if (refusal or failure) and repairs < most_repairs:
             repairs += 1
-            task = host.prompts.render("code_repair", problem=refusal or failure)
+            task = host.prompts.render("code_repair", problem=english(refusal) or failure)
             summary = await _code(workspace, progress, task, repairs)
     if not workspace.copy.work:
         outcome = JobOutcome("done", "")
@@ -50,9 +51,9 @@ async def _prepare(workspace: JobWorkspace) -> None:
         return
     await workspace.follow()
     workspace.require_pull()
-    # A round publishes without asking, so it must not take along what nobody has approved.
+    # A review round publishes without asking, so it must not include earlier changes that nobody approved.
     if request.get("pull") and workspace.copy.work and not request.get("checkpoint"):
-        raise ToolError("This thread has unpublished changes. Ask me to publish them, or to undo them.")
+        raise ToolError(_("This thread has unpublished changes. Ask me to publish them, or to undo them."))
 
 
 async def _task(workspace: JobWorkspace) -> str:
@@ -65,17 +66,28 @@ async def _task(workspace: JobWorkspace) -> str:
 
 
 async def _code(workspace: JobWorkspace, progress: JobProgress, task: str, repair: int) -> str:
-    """Runs the CLI and collects its changes. From the checkpoint after that, a restart can go on."""
+    """Runs the CLI and collects its changes. It then saves a checkpoint, from which a restart continues."""
     job, copy, db = workspace.job, workspace.copy, workspace.host.db
     cli = await clis.load(*await clis.choose(workspace.config.coding, job.request["cli"], "responses"))
     copy.cli, copy.item = cli.name, job.request["item"] or copy.item
     await workspace.save()
     await db.write(jobs.set_checkpoint, job, None)
-    doing = f"making repair {repair} of {workspace.config.coding.max_repairs}" if repair else "working"
-    progress.heading(f"{cli.title} is {doing} on **{workspace.project.name}**…")
+    most, project = workspace.config.coding.max_repairs, workspace.project.name
+    if repair:
+        progress.heading(
+            _(
+                "{title} is making repair {repair} of {most} on **{project}**…",
+                title=cli.title,
+                repair=repair,
+                most=most,
+                project=project,
+            )
+        )
+    else:
+        progress.heading(_("{title} is working on **{project}**…", title=cli.title, project=project))
     summary = await run_cli(workspace, progress, cli, task)
     earlier = copy.summaries[:-1] if repair else copy.summaries
-    copy.summaries, copy.conflicted = [*earlier, summary][-KEPT_SUMMARIES:], False
+    copy.summaries, copy.conflicted = [*earlier, english(summary)][-KEPT_SUMMARIES:], False
     await workspace.collect()
-    await db.write(jobs.set_checkpoint, job, (summary, repair))
+    await db.write(jobs.set_checkpoint, job, (english(summary), repair))
     return summary

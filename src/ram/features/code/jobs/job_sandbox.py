@@ -1,4 +1,4 @@
-"""The sandbox of a job: its clone, its home, the project's cache, and the sockets that lead out."""
+"""The sandbox of a job: its clone, its home, the project's cache, and its sockets to the outside."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 from ram import sandbox
 from ram.agent.tools import ToolError
-from ram.features.code.jobs.progress import JobProgress, fenced
+from ram.features.code.jobs.progress import JobProgress, fenced, paragraphs
 from ram.features.code.jobs.proxy import Proxy
 from ram.features.code.jobs.workspace import JobWorkspace
 from ram.git import MIB
+from ram.i18n import _, join
 from ram.sandbox import Mount, Sandbox
 
 PROXY_PORT = 18788
@@ -58,9 +59,12 @@ class JobSandbox:
         return ["bash", "-c", BRIDGE, "bash", *argv]
 
     @property
-    def hint(self) -> str:
+    def refused_hosts(self) -> str:
+        """A sentence that names the hosts that the proxy refused. It is empty if there were none."""
         hosts = ", ".join(f"`{host}`" for host in sorted(self.proxy.refused))
-        return f"\n\nRefused, because they are not in the project's `allowed_hosts`: {hosts}" if hosts else ""
+        return hosts and _(
+            "Refused, because they are not in the project's `allowed_hosts`: {hosts}", hosts=hosts
+        )
 
 
 @asynccontextmanager
@@ -96,8 +100,8 @@ def _box(workspace: JobWorkspace, scratch: Path) -> Sandbox:
     return replace(workspace.clone.box(writable=True), home=home, mounts=mounts, env=env, limits=limits)
 
 
-async def run_command(workspace: JobWorkspace, progress: JobProgress, name: str, command: str) -> str | None:
-    """Run one of the project's commands. None if it succeeds; otherwise how it ended, in Markdown."""
+async def run_command(workspace: JobWorkspace, progress: JobProgress, name: str, command: str) -> str:
+    """Runs one of the project's commands. Returns how it failed in Markdown, or "" if it succeeded."""
     seconds, tail, code = workspace.config.coding.max_seconds, b"", None
     step = await progress.begin(name, command, {"command": command})
     async with job_sandbox(workspace) as job_box:
@@ -107,16 +111,21 @@ async def run_command(workspace: JobWorkspace, progress: JobProgress, name: str,
                 async with asyncio.timeout(seconds):
                     while chunk := await process.stdout.read(MIB):
                         tail = (tail + chunk)[-TAIL:]
-                        await asyncio.sleep(0.005)  # endless output must not keep the loop busy
+                        await asyncio.sleep(0.005)  # Endless output must not keep the event loop busy.
                     code = await process.wait()
     output = tail.decode(errors="replace").strip()
     await progress.end(step, output, failed=code != 0)
     if code == 0:
-        return None
-    ending = f"took more than {seconds:g} s" if code is None else f"ended with exit code {code}"
+        return ""
     if process.exceeded:
-        ending = f"was ended. {process.exceeded.removesuffix('.')}"
-    return f"`{command}` {ending}." + (f"\n{fenced(output)}" if output else "") + job_box.hint
+        ending = _(
+            "`{command}` was ended. {reason}.", command=command, reason=process.exceeded.removesuffix(".")
+        )
+    elif code is None:
+        ending = _("`{command}` took more than {seconds:g} s.", command=command, seconds=seconds)
+    else:
+        ending = _("`{command}` ended with exit code {code}.", command=command, code=code)
+    return paragraphs(join("\n", [ending, fenced(output)]) if output else ending, job_box.refused_hosts)
 
 
 async def set_up(workspace: JobWorkspace, progress: JobProgress) -> None:
@@ -127,6 +136,8 @@ async def set_up(workspace: JobWorkspace, progress: JobProgress) -> None:
     async with clone.tidied_by(IGNORE_LEFTOVERS):
         failure = await run_command(workspace, progress, "setup", command)
     if failure:
-        raise ToolError(f"The set-up command {failure}\n\nAn admin should check the project's `setup`.")
+        raise ToolError(
+            _("The set-up command {failure}\n\nAn admin should check the project's `setup`.", failure=failure)
+        )
     clone.state.setup = command
     clone.save_state()

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from ram.agent.triggers import AutomationTrigger, JobResult, JobTrigger, PlannedCall
 from ram.agent.truncation import truncate_middle
-from ram.features.code.forges.text import page
 from ram.features.code.jobs import queries as jobs
-from ram.features.code.jobs.progress import fenced, labelled, one_line, progress_key
-from ram.features.code.jobs.queries import Ending, Job
+from ram.features.code.jobs.progress import fenced, labelled, one_line, paragraphs, progress_key
+from ram.features.code.jobs.queries import Ending, Job, Kind
 from ram.features.code.jobs.submitter import LATEST, OFFER_TO_PUBLISH
 from ram.features.code.jobs.verdict import SHOWN
 from ram.features.code.jobs.workspace import JobWorkspace
 from ram.features.code.secret_scan import masked
+from ram.i18n import N_, _, english, join
 from ram.secrets import clean
 from ram.store import inbox, outbox, state
 from ram.store.database import Connection
@@ -20,11 +20,15 @@ from ram.store.database import Connection
 MAX_DIFF = 2 << 20
 MAX_LISTED = 15
 INLINE_DIFF, INLINE_REPORT = 2500, 3000  # This many bytes fit into an offer, beside its other parts.
-WORDS: dict[Ending, str] = {
-    "done": "finished",
-    "failed": "failed",
-    "stopped": "was stopped",
-    "interrupted": "was interrupted",
+ENDINGS: dict[tuple[Kind, Ending], str] = {
+    ("code", "done"): N_("Coding finished"),
+    ("code", "failed"): N_("Coding failed"),
+    ("code", "stopped"): N_("Coding was stopped"),
+    ("code", "interrupted"): N_("Coding was interrupted"),
+    ("publish", "done"): N_("Publishing finished"),
+    ("publish", "failed"): N_("Publishing failed"),
+    ("publish", "stopped"): N_("Publishing was stopped"),
+    ("publish", "interrupted"): N_("Publishing was interrupted"),
 }
 
 
@@ -32,7 +36,7 @@ WORDS: dict[Ending, str] = {
 class JobOutcome:
     status: Ending
     report: str
-    changed: bool = False  # there is unpublished work
+    changed: bool = False  # There is unpublished work.
     diff: bytes = b""
     head: str = ""
     number: int = 0
@@ -44,31 +48,34 @@ class JobOutcome:
         copy, mirror = workspace.copy, workspace.mirror
         self.head, self.number, self.url, self.changed = copy.head, copy.number, copy.url, bool(copy.work)
         if not copy.work:
-            self.report += "\n\nNo files were changed."
+            self.report = paragraphs(self.report, _("No files were changed."))
             return
         counts = (await mirror.diff(copy.tip, copy.work, "--numstat")).decode(errors="replace").splitlines()
         listed = [_file_line(*line.split("\t", 2)) for line in counts[:MAX_LISTED]]
-        listed += [f"- and {len(counts) - MAX_LISTED:,} more"] * (len(counts) > MAX_LISTED)
-        self.report += "\n\n**Unpublished changes**\n" + "\n".join(listed)
+        if len(counts) > MAX_LISTED:
+            listed.append(_("- and {count:,} more", count=len(counts) - MAX_LISTED))
+        self.report = paragraphs(self.report, join("\n", [_("**Unpublished changes**"), *listed]))
         patch = await mirror.diff(copy.tip, copy.work, "--patch")
-        self.diff = await asyncio.to_thread(_fit_to_show, patch)
+        self.diff = await asyncio.to_thread(_masked_diff, patch)
 
 
 def _file_line(added: str, removed: str, path: str) -> str:
-    return f"- `{one_line(path, 200)}` " + ("(binary)" if added == "-" else f"+{added} −{removed}")
+    return join(
+        " ", [f"- `{one_line(path, 200)}`", _("(binary)") if added == "-" else f"+{added} −{removed}"]
+    )
 
 
-def _fit_to_show(patch: bytes) -> bytes:
+def _masked_diff(patch: bytes) -> bytes:
     text = masked(patch[:MAX_DIFF].decode(errors="surrogateescape"))
     return text.encode(errors="surrogateescape") + b"\n[The diff is cut at 2 MB.]\n" * (len(patch) > MAX_DIFF)
 
 
 def conclude(conn: Connection, job: Job, outcome: JobOutcome, duration: str) -> None:
     """Ends the job and queues its report in one transaction, so the thread is told exactly once."""
-    thread, report = job.conversation_id, page(outcome.report.strip(), outcome.verdict)
+    thread, shown = job.conversation_id, paragraphs(outcome.report, outcome.verdict)
+    ending, report = ENDINGS[job.kind, outcome.status], english(shown).strip()  # The model reads these.
     if not jobs.finish(conn, job, outcome.status, report):
         return
-    ending = f"{'Coding' if job.kind == 'code' else 'Publishing'} {WORDS[outcome.status]}"
     latest = clean(f"{ending}. {truncate_middle(report, 1500)}")
     state.put(conn, state.conversation(thread), LATEST, latest)
     # A deleted question gets no new post, unless its work has been published already.
@@ -77,7 +84,7 @@ def conclude(conn: Connection, job: Job, outcome: JobOutcome, duration: str) -> 
     routine = job.kind == "publish" or (job.request.get("pull") and outcome.verified != "failed")
     quiet = routine and outcome.status == "done"
     if not silent or _has_progress_message(conn, job):
-        text = truncate_middle(report, INLINE_REPORT) if quiet else f"{ending}{duration}."
+        text = truncate_middle(shown.strip(), INLINE_REPORT) if quiet else _status_line(ending, duration)
         outbox.show_progress(conn, thread, progress_key(job), labelled(job.request, text), done=True)
     if silent:
         return
@@ -89,6 +96,12 @@ def conclude(conn: Connection, job: Job, outcome: JobOutcome, duration: str) -> 
         inbox.submit(conn, thread, inbox.Event.of(trigger, f"job:{job.id}", job.user_id, text))
 
 
+def _status_line(ending: str, duration: str) -> str:
+    if duration:
+        return _("{ending} after {duration}.", ending=_(ending), duration=duration)
+    return _("{ending}.", ending=_(ending))
+
+
 def _show_result(conn: Connection, job: Job, outcome: JobOutcome, *, in_offer: bool) -> None:
     """Puts the result into one message. Only a long report or diff gets a message of its own."""
     thread, report, diff = job.conversation_id, outcome.report.strip(), _inline(outcome.diff)
@@ -97,7 +110,7 @@ def _show_result(conn: Connection, job: Job, outcome: JobOutcome, *, in_offer: b
         state.put(conn, state.conversation(thread), SHOWN, [outcome.head, clean(report) * fits, diff])
         text = "" if fits else report
     else:
-        text = page(report, outcome.verdict, diff and fenced(diff))
+        text = paragraphs(report, outcome.verdict, diff and fenced(diff))
     if text:
         outbox.say(conn, thread, text, job.run_id)
     if outcome.diff and not diff:
@@ -117,6 +130,7 @@ def _has_progress_message(conn: Connection, job: Job) -> bool:
 
 
 def _next_run(conn: Connection, job: Job, outcome: JobOutcome) -> JobTrigger | None:
+    """The trigger of the run that follows the job: its `then` tool, or else the offer to publish."""
     if then := job.request["then"]:
         result = JobResult.model_validate(vars(outcome) | {"id": job.id, "kind": job.kind})
         return JobTrigger(untrusted=True, calls=(PlannedCall(name=then),), job=result)

@@ -6,16 +6,17 @@ from collections import deque
 
 import orjson
 
+from ram.agent import truncation
 from ram.agent.messages import Json
-from ram.agent.truncation import truncate
 from ram.features.code.jobs.queries import Job, is_running
 from ram.features.code.secret_scan import masked
 from ram.host import Host
+from ram.i18n import _, join
 from ram.store import outbox, trace
 from ram.store.database import Connection
 
-PAUSE_SECONDS = 3  # between edits, for Slack's rate limit
-FIRST_PAUSE_SECONDS = 1  # A quick job needs no edit before its last.
+PAUSE_SECONDS = 3  # This pause between edits keeps within Slack's rate limit.
+FIRST_PAUSE_SECONDS = 1  # A job that ends sooner shows only its result.
 SHOWN_STEPS = 5
 MAX_STORED = 8000
 
@@ -30,14 +31,18 @@ def labelled(request: Json, text: str) -> str:
     return f"**{request['label']}**\n{text}" if request.get("label") else text
 
 
+def paragraphs(*texts: str) -> str:
+    """Joins the texts that are not empty, and keeps their English original."""
+    return join("\n\n", [text for text in texts if text])
+
+
 def fenced(text: str) -> str:
     return "```\n" + text.replace("```", "`\u200b``") + "\n```"
 
 
 def one_line(text: str, limit: int) -> str:
     """Makes untrusted text safe for a short label: one line, with no secrets and no backticks."""
-    line = " ".join(masked(text[: limit + 1000]).replace("`", "'").split())
-    return truncate(line, limit)
+    return truncation.one_line(masked(text[: limit + 1000]).replace("`", "'"), limit)
 
 
 class JobProgress:
@@ -54,7 +59,9 @@ class JobProgress:
     @property
     def duration(self) -> str:
         minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
-        return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+        if minutes:
+            return _("{minutes} min {seconds} s", minutes=minutes, seconds=seconds)
+        return _("{seconds} s", seconds=seconds)
 
     def heading(self, text: str) -> None:
         self._heading = text

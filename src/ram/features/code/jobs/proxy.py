@@ -21,7 +21,7 @@ OWN_HEADERS = ("host", "connection", "proxy-connection", "proxy-authorization", 
 
 
 class Refused(Exception):
-    pass
+    """The proxy does not allow this request."""
 
 
 def rule_for(rules: Sequence[str], host: str, port: int) -> str | None:
@@ -52,7 +52,7 @@ class Proxy:
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._tasks) >= MAX_CONNECTIONS:  # the sandbox must not use up Ram's file descriptors
+        if len(self._tasks) >= MAX_CONNECTIONS:  # The sandbox must not use up Ram's file descriptors.
             writer.close()
             return
         self._tasks.add(task := asyncio.create_task(self._serve(reader, writer)))
@@ -75,7 +75,7 @@ class Proxy:
                     sending.cancel()
 
     async def _open(self, head: bytes, client: asyncio.StreamWriter) -> tuple[Streams, int | None]:
-        """The connection onwards, and how many more bytes the client may send on it."""
+        """Connects to the requested host. Also returns how many bytes the client may send, if limited."""
         first, *lines = head.decode("latin-1").split("\r\n")[:-2]
         if not (request := REQUEST_LINE.fullmatch(first)):
             raise Refused("This is no proxy request.")
@@ -133,8 +133,8 @@ async def _to_proxy(url: str) -> tuple[Streams, str]:
 
 
 async def _pump(source: asyncio.StreamReader, target: asyncio.StreamWriter, size: int | None) -> None:
-    """Pass on `size` bytes, or all of them and then the end."""
-    with suppress(OSError, RuntimeError):  # either side may hang up
+    """Copies `size` bytes. If `size` is None, it copies everything and then closes the sending side."""
+    with suppress(OSError, RuntimeError):  # Either side may disconnect.
         while size != 0 and (chunk := await source.read(min(size or 1 << 16, 1 << 16))):
             size = None if size is None else size - len(chunk)
             target.write(chunk)

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import Literal
 
-from sqlalchemy import Connection, func, select, text, update
+from sqlalchemy import ColumnElement, Connection, exists, func, select, text, update
 
 from ram.agent.excerpts import DELETED
 from ram.agent.messages import Json
+from ram.i18n import _, speaking
 from ram.secrets import clean, clean_json
-from ram.store import outbox, waits
+from ram.store import conversations, outbox, waits
 from ram.store.dialects import Upsert
 from ram.store.jobs import OPEN, code_job
 from ram.store.records import records
-from ram.store.tables import agent_run, llm_call, tool_call
+from ram.store.tables import agent_run, conversation, llm_call, tool_call
+from ram.wording import RESTORE_NOTICE
 
 Kind = Literal["code", "publish"]
 Ending = Literal["done", "failed", "stopped", "interrupted"]
@@ -22,27 +24,38 @@ Ending = Literal["done", "failed", "stopped", "interrupted"]
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    id: int
     conversation_id: int
     run_id: int
     step_id: int
     kind: Kind
-    status: str
     project: str
     user_id: str
     channel: str
     node: str
-    attempts: int
     request: Json
+    status: str = "queued"
+    attempts: int = 0
+    id: int = 0  # The database sets this.
 
 
 _add = Upsert(code_job, lambda insert: insert.on_conflict_do_nothing().returning(code_job.c.id))
 _open = select(*(code_job.c[name] for name in Job.__slots__)).where(text(OPEN)).order_by(code_job.c.id)
 
 
-def add(conn: Connection, **columns: Any) -> int | None:
-    """Adds a queued job and returns its id. Returns None if this tool call already has a job."""
-    return _add(conn, clean_json(columns) | {"status": "queued", "created_at": time.time()}).scalar()
+def is_idle(conversation_id: ColumnElement[int]) -> ColumnElement[bool]:
+    """An SQL condition: no run or job is at work in the conversation.
+
+    It is one condition, because two queries could both miss work that passes from a job to a run.
+    """
+    has_run = exists().where(conversation.c.id == conversation_id, conversation.c.due_at.is_not(None))
+    return ~has_run & ~exists().where(code_job.c.conversation_id == conversation_id, text(OPEN))
+
+
+def add(conn: Connection, job: Job) -> int | None:
+    """Adds the job and returns its id. Returns None if this tool call already has a job."""
+    columns = clean_json(asdict(job)) | {"created_at": time.time()}
+    del columns["id"]
+    return _add(conn, columns).scalar()
 
 
 def unfinished(conn: Connection, conversation_id: int | None = None) -> list[Job]:
@@ -103,10 +116,12 @@ def finish(conn: Connection, job: Job, status: Ending, report: str) -> bool:
     return True
 
 
-def interrupt_all(conn: Connection, notice: str) -> None:
+def interrupt_all(conn: Connection) -> None:
+    """Ends every open job after a restore, and tells its thread."""
     for job in unfinished(conn):
-        finish(conn, job, "interrupted", notice)
-        outbox.say(conn, job.conversation_id, notice)
+        finish(conn, job, "interrupted", RESTORE_NOTICE)
+        with speaking(conversations.language_of(conn, job.conversation_id)):
+            outbox.say(conn, job.conversation_id, _(RESTORE_NOTICE))
 
 
 @dataclass(frozen=True, slots=True)

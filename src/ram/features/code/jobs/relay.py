@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import httpx2
 from aiohttp import web
@@ -17,6 +16,7 @@ from ram.features.code.jobs.queries import Job
 from ram.features.code.jobs.relay_filter import filter_headers, filter_request
 from ram.features.code.projects.config import ProjectsConfig
 from ram.host import Host
+from ram.i18n import N_, _, english
 from ram.llm.apis import READERS
 from ram.llm.catalog import ModelSpec
 from ram.llm.config import PATHS, Api
@@ -31,11 +31,12 @@ from ram.store.database import Connection
 MAX_BODY = 16 << 20
 MAX_AT_ONCE = 4
 BYTES_PER_TOKEN = 4
-NO_PRICE = (
-    "A daily cost budget is set, but `{model}` has no known price. An admin can give it a"
-    ' "price" in models.json, or cap tokens instead.'
+JSON = "application/json"
+NO_PRICE = N_(
+    'A daily cost budget is set, but `{model}` has no known price. An admin can give it a "price" in'
+    " models.json, or cap tokens instead."
 )
-NO_RESPONSES = (
+NO_RESPONSES = N_(
     "Codex needs the Responses API, which {host} does not offer for {model}. Use OpenCode, or set"
     " `coding.model` in config.json to a model whose provider has it."
 )
@@ -52,17 +53,15 @@ class RelayedCall:
         self._request = request
 
     async def forward(self, upstream: httpx2.Response, chunk: bytes) -> None:
-        with suppress(ConnectionError):  # aiohttp cancels the handler of a CLI that has hung up
+        with suppress(ConnectionError):  # If the CLI has disconnected, aiohttp cancels the handler.
             if not self.response.prepared:
                 self.first_chunk_at = time.time()
-                self.response.headers["Content-Type"] = upstream.headers.get(
-                    "Content-Type", "application/json"
-                )
+                self.response.headers["Content-Type"] = upstream.headers.get("Content-Type", JSON)
                 await self.response.prepare(self._request)
             await self.response.write(chunk)
 
     async def end_last_event(self) -> None:
-        """Reading stops at the last event's line, which may be before the blank line that ends it."""
+        """Sends the blank line that ends the last event. The reader may have stopped just before it."""
         with suppress(ConnectionError):
             await self.response.write(b"\n\n")
 
@@ -123,15 +122,20 @@ class Relay:
 
     async def _limit(self, number: int) -> str | None:
         config, job = self._host.config.get(), self._job
-        for key, used, what in (
-            ("max_requests", number - 1, "model calls"),
-            ("max_tokens", self._tokens, "tokens"),
-        ):
-            if used >= (cap := getattr(config.section(ProjectsConfig).coding, key)):
-                return f"It reached its cap of {cap:,} {what}. Ask me to go on, or raise `coding.{key}`."
+        coding = config.section(ProjectsConfig).coding
+        if number > coding.max_requests:
+            return _(
+                "It reached its cap of {cap:,} model calls. Ask me to go on, or raise `coding.max_requests`.",
+                cap=coding.max_requests,
+            )
+        if self._tokens >= coding.max_tokens:
+            return _(
+                "It reached its cap of {cap:,} tokens. Ask me to go on, or raise `coding.max_tokens`.",
+                cap=coding.max_tokens,
+            )
         caps_cost = any(budget.cost is not None for _, budget in config.budgets)
         if caps_cost and self._prices.is_unpriced(self._spec):
-            return NO_PRICE.format(model=self._spec.name)
+            return _(NO_PRICE, model=self._spec.name)
         return await self._host.db.read(over_budget, config.budgets, job.user_id, job.channel)
 
     async def _fail(self, call: RelayedCall, failure: AttemptError) -> web.StreamResponse:
@@ -139,7 +143,7 @@ class Relay:
         call.error = str(failure.to_model_error(self._spec))
         response = _error(502, call.error)
         if failure.status in (404, 405, 501) and self._api != self._spec.api:
-            response = self._halt(NO_RESPONSES.format(host=self._spec.provider.host, model=self._spec.name))
+            response = self._halt(_(NO_RESPONSES, host=self._spec.provider.host, model=self._spec.name))
         elif failure.kind in ("auth", "money"):
             response = self._halt(call.error)
         elif failure.status:
@@ -171,18 +175,18 @@ class Relay:
         refused = call.error and not call.first_chunk_at
         usage = self._prices.usage(self._spec, reader.usage or ({} if refused else estimate))
         self._tokens += usage.input + usage.output
-        error = call.error or ("" if reader.finish or reader.done else "The reply was cut off.")
+        error = english(call.error) or ("" if reader.finish or reader.done else "The reply was cut off.")
         finish = "" if error else reader.finish or "stop"
         columns = {"reply": text, "finish": finish, "error": error, "first_token_at": call.first_chunk_at}
         self._host.db.write(trace.end_llm_call, self._job.run_id, call_id, usage, step=False, **columns)
 
 
-def _begin(conn: Connection, job: Job, parts: list[bytes], /, **columns: Any) -> int:
+def _begin(conn: Connection, job: Job, parts: list[bytes], /, **columns: object) -> int:
     for part in parts:
         blobs.put(conn, part)
     return trace.begin_llm_call(conn, job.run_id, purpose="relay", parent_id=job.step_id, **columns)
 
 
 def _error(status: int, message: str) -> web.Response:
-    error = {"message": redact(message), "type": "relay_error"}
+    error = {"message": redact(english(message)), "type": "relay_error"}
     return web.json_response({"type": "error", "error": error}, status=status)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import orjson
 
@@ -13,8 +12,8 @@ from ram.llm.catalog import ModelSpec
 from ram.llm.config import Api
 from ram.secrets import clean_json
 
-# Anything in the sandbox can call the relay. Other keys and tool types could have the provider
-# reach the web for it, choose another model, or read what the account has stored.
+# Any program in the sandbox can call the relay, so only these keys pass. Other keys and tool types could
+# make the provider fetch from the web, use another model, or read what the account has stored.
 KEYS = {"messages", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream", "stop"}
 KEYS |= {"temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "text"}
 KEYS |= {"reasoning", "reasoning_effort", "thinking", "response_format", "include", "prompt_cache_key"}
@@ -64,13 +63,13 @@ def filter_headers(headers: Mapping[str, str]) -> dict[str, str]:
     return {"anthropic-version": version, "anthropic-beta": ",".join(betas)}
 
 
-def _is_local(tool: Any, api: Api) -> bool:
+def _is_local(tool: object, api: Api) -> bool:
     """Whether the CLI runs this tool itself. In Anthropic's API, such a tool needs no type."""
     kinds = (None, "custom") if api == "anthropic" else LOCAL_TOOLS
     return isinstance(tool, dict) and tool.get("type") in kinds
 
 
-def _objects(value: Any) -> Iterator[Json]:
+def _objects(value: object) -> Iterator[Json]:
     """Each object in a value, except in tools' schemas and arguments, which the provider takes as data."""
     if isinstance(value, dict):
         yield value

@@ -10,21 +10,23 @@ from ram.agent.triggers import JobTrigger, PlannedCall
 from ram.config import ConfigError
 from ram.features.code.jobs import clis
 from ram.features.code.jobs import queries as jobs
-from ram.features.code.jobs.progress import labelled, one_line
-from ram.features.code.jobs.queries import Kind
+from ram.features.code.jobs.progress import labelled, one_line, progress_key
+from ram.features.code.jobs.queries import Job, Kind
 from ram.features.code.projects.config import CliName
-from ram.features.code.projects.copies import COPY, ThreadCopy
+from ram.features.code.projects.copies import ThreadCopy, stored_copy
 from ram.features.code.projects.project import NO_PROJECT, Project, main_project
 from ram.features.code.projects.storage import ProjectStorage
+from ram.i18n import N_, _
 from ram.store import outbox, state
 from ram.store.database import Connection
 
 MAX_TASK = 100_000
 MAX_WAITING = 5  # in one thread
-CONFLICT = "New commits on the remote conflict with the changes. Ask me to resolve that."
+CONFLICT = N_("New commits on the remote conflict with the changes. Ask me to resolve that.")
 LATEST = "latest_job"  # This key of the conversation's state tells the model about the last job.
 PROGRESS = "progress_key"  # This key names the latest job's progress message.
-OFFER_TO_PUBLISH = (PlannedCall(name="publish"),)  # the calls of the run that follows a job
+OFFER_TO_PUBLISH = (PlannedCall(name="publish"),)  # The run that follows a coding job makes this call.
+KINDS: dict[Kind, str] = {"code": N_("Coding"), "publish": N_("Publishing")}
 
 
 class JobSubmitter:
@@ -73,14 +75,9 @@ class JobSubmitter:
         wanted = cli or (copy.cli if copy else None) or settings.cli or config.coding.cli
         name, _ = await clis.choose(config.coding, wanted, spec.api)
         request: Json = {"task": task, "title": one_line(title.strip() or task.strip().splitlines()[0], 72)}
-        request |= {
-            "cli": name,
-            "model": spec.name,
-            "branch": branch,
-            "pull_request": pull_request,
-            "item": item,
-        }
-        await self._submit(ctx, "code", project, copy, request | {"then": then, "pull": pull, "label": label})
+        request |= {"cli": name, "model": spec.name, "branch": branch, "pull_request": pull_request}
+        request |= {"item": item, "then": then, "pull": pull, "label": label}
+        await self._submit(ctx, "code", project, copy, request)
 
     async def start_checking(self, ctx: Context) -> None:
         """Queues a job that checks the thread's work, and then offers it."""
@@ -101,7 +98,7 @@ class JobSubmitter:
     ) -> None:
         """Queues a publishing job, without asking for approval. Only the commit `head` is published.
 
-        `lock_files` and `follow`, the most rounds on the draft, are what the approval named.
+        The approval named the `lock_files` that may change, and in `follow` the most review rounds.
         """
         project, copy = await self.publishable(ctx)
         request: Json = {"head": head or copy.head, "labels": list(labels), "then": then, "follow": follow}
@@ -113,23 +110,26 @@ class JobSubmitter:
     async def _current(self, ctx: Context) -> tuple[Project, ThreadCopy | None]:
         """Reads the copy from the database, because a job may have ended after the run began."""
         if not (project := main_project(ctx.run.place, self._storage.config)):
-            raise ToolError(NO_PROJECT)
-        stored = await self._host.db.read(state.get, state.conversation(ctx.run.place.conversation_id), COPY)
-        if stored and stored["project"] != project.key:
-            raise ToolError("This thread worked on the channel's earlier project. Start a new thread.")
-        return project, ThreadCopy(**stored) if stored else None
+            raise ToolError(_(NO_PROJECT))
+        copy = await self._host.db.read(stored_copy, ctx.run.place.conversation_id)
+        if copy and copy.project != project.key:
+            raise ToolError(_("This thread worked on the channel's earlier project. Start a new thread."))
+        return project, copy
 
     async def publishable(self, ctx: Context) -> tuple[Project, ThreadCopy]:
         """The thread's project and copy. Raises ToolError if there is nothing that can be published."""
         project, copy = await self._current(ctx)
         if not project.remote:
             raise ToolError(
-                f"{project.name} has no remote to publish to. Add one, and bind the project again."
+                _(
+                    "{name} has no remote to publish to. Add one, and bind the project again.",
+                    name=project.name,
+                )
             )
         if not copy or not copy.publishable:
-            raise ToolError("This thread has no unpublished changes.")
+            raise ToolError(_("This thread has no unpublished changes."))
         if copy.conflicted:
-            raise ToolError(CONFLICT)
+            raise ToolError(_(CONFLICT))
         return project, copy
 
     async def _submit(
@@ -137,29 +137,39 @@ class JobSubmitter:
     ) -> None:
         place = ctx.run.place
         request["progress"] = request.get("progress") or f"step:{ctx.step_id}"
-        columns: Json = {
-            "conversation_id": place.conversation_id,
-            "run_id": ctx.run.id,
-            "step_id": ctx.step_id,
-        }
-        columns |= {"kind": kind, "project": project.name, "user_id": place.user, "channel": place.channel}
-        columns |= {"node": copy.machine if copy else "", "request": request | {"project": asdict(project)}}
-        written = self._host.db.write(_add, columns, self._storage.config.coding.max_jobs)
-        written.add_done_callback(lambda _: self.changed.set())
+        request["project"] = asdict(project)
+        job = Job(
+            conversation_id=place.conversation_id,
+            run_id=ctx.run.id,
+            step_id=ctx.step_id,
+            kind=kind,
+            project=project.name,
+            user_id=place.user,
+            channel=place.channel,
+            node=copy.machine if copy else "",
+            request=request,
+        )
+        written = self._host.db.write(_add, job, self._storage.config.coding.max_jobs)
+        written.add_done_callback(lambda _future: self.changed.set())
         await asyncio.shield(written)
 
 
-def _add(conn: Connection, columns: Json, places: int) -> None:
-    thread, what = columns["conversation_id"], "Coding" if columns["kind"] == "code" else "Publishing"
-    before = [job for job in jobs.unfinished(conn) if job.step_id != columns["step_id"]]
-    in_thread = sum(job.conversation_id == thread for job in before)
+def _add(conn: Connection, job: Job, slots: int) -> None:
+    thread, before = job.conversation_id, [old for old in jobs.unfinished(conn) if old.step_id != job.step_id]
+    in_thread = sum(old.conversation_id == thread for old in before)
     if in_thread >= MAX_WAITING:
-        raise ToolError(f"This thread has {in_thread} jobs in line already. Wait for them, or say stop.")
-    alike = sum(job.kind == columns["kind"] for job in before)
-    ahead = max(in_thread, alike if alike >= places else 0)
-    text = f"{what} is waiting for its turn: {ahead} ahead of it." if ahead else f"{what} has started."
-    if jobs.add(conn, **columns):
-        state.put(conn, state.conversation(thread), LATEST, f"{what} is under way; I will report its end.")
-        request = columns["request"]
-        state.put(conn, state.conversation(thread), PROGRESS, request["progress"])
-        outbox.show_progress(conn, thread, request["progress"], labelled(request, text))
+        raise ToolError(
+            _("This thread has {count} jobs in line already. Wait for them, or say stop.", count=in_thread)
+        )
+    alike = sum(old.kind == job.kind for old in before)
+    ahead, what = max(in_thread, alike if alike >= slots else 0), _(KINDS[job.kind])
+    text = (
+        _("{what} is waiting for its turn: {ahead} ahead of it.", what=what, ahead=ahead)
+        if ahead
+        else _("{what} has started.", what=what)
+    )
+    if jobs.add(conn, job):
+        latest = f"{KINDS[job.kind]} is under way; I will report its end."
+        state.put(conn, state.conversation(thread), LATEST, latest)
+        state.put(conn, state.conversation(thread), PROGRESS, progress_key(job))
+        outbox.show_progress(conn, thread, progress_key(job), labelled(job.request, text))

@@ -30,6 +30,6 @@ def code_tool(submitter: JobSubmitter, model: str) -> Tool:
             item=item,
             model=model,
         )
-        return Result("", final=True)  # The job reports for itself.
+        return Result("", final=True)  # The job posts its own result.
 
     return code

@@ -13,7 +13,7 @@ from ram.store import nodes, state
 from ram.store.database import UNAVAILABLE, Connection
 
 POLL_SECONDS = 2
-TAKE_OVER_SECONDS = 20  # A node may be silent this long. It is generous, as coding is never repeated.
+TAKE_OVER_SECONDS = 20  # A node counts as dead after this long. A mistake would end its coding jobs.
 MACHINES = "machines"  # This scope of `store.state` maps each machine to its node.
 
 # This runs one job. The event is set when the job should stop.
@@ -37,7 +37,7 @@ class JobWorker:
                 self._changed.clear()
                 try:
                     busy = await self._claim_jobs()
-                except UNAVAILABLE as error:  # a short outage must not end the jobs at work
+                except UNAVAILABLE as error:  # A short outage must not end the running jobs.
                     busy = True
                     log.warning("jobs not read", reason=error)
                 with suppress(TimeoutError):

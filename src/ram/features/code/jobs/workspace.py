@@ -1,4 +1,4 @@
-"""Brings a job's clone in line with the thread's state and the remote, and records what it did."""
+"""Updates a job's clone from the thread's state and the remote, and records the job's changes."""
 
 import re
 import secrets
@@ -7,10 +7,11 @@ from dataclasses import asdict, replace
 from ram.agent.tools import ToolError
 from ram.features.code.jobs import queries as jobs
 from ram.features.code.jobs.queries import Job
-from ram.features.code.projects.copies import COPY, DRAFTS, Clone, ThreadCopy
+from ram.features.code.projects.copies import COPY, DRAFTS, Clone, ThreadCopy, stored_copy
 from ram.features.code.projects.mirror import OWN_BRANCHES
 from ram.features.code.projects.project import Project
 from ram.features.code.projects.storage import ProjectStorage
+from ram.i18n import _
 from ram.store import outbox, state
 from ram.store.database import Connection
 
@@ -32,23 +33,19 @@ class JobWorkspace:
 
     async def load(self) -> bool:
         """False if the thread has no copy yet."""
-        stored = await self.host.db.read(state.get, state.conversation(self.job.conversation_id), COPY)
-        if stored:
-            self.copy = ThreadCopy(**stored)
-        return bool(stored)
+        if stored := await self.host.db.read(stored_copy, self.job.conversation_id):
+            self.copy = stored
+        return stored is not None
 
     async def start(self, branch: str, pull_request: int) -> None:
         """Creates the thread's copy from a branch or a pull request."""
-        await self.clone.discard()  # after a restore, the folder may be an earlier thread's with this id
+        await self.clone.discard()  # After a restore, the folder may be another thread's with this id.
         title = self.job.request["title"]
         self.copy = ThreadCopy(self.project.key, "", _branch_name(title), "", title=title)
         if pull_request:
             branch = await self._adopt_pull_request(pull_request)
-        branch = (
-            branch.removeprefix("refs/heads/")
-            or self.settings.base_branch
-            or await self.mirror.default_branch()
-        )
+        branch = branch.removeprefix("refs/heads/") or self.settings.base_branch
+        branch = branch or await self.mirror.default_branch()
         self.copy.base, self.copy.source = self.copy.base or branch, pull_request
         self.copy.tip = await self._head_of(branch)
         await self.clone.build(self.mirror, self.copy)
@@ -60,31 +57,36 @@ class JobWorkspace:
             self.copy.work, self.copy.conflicted = "", False
         await self.clone.tidy()
         present = self.clone.is_current(self.copy)
-        tip, news = await self._remote_tip()
+        tip, notice = await self._remote_tip()
         if present and tip == self.copy.tip and not lost:
-            await self.save(news)
+            await self.save(notice)
             return
         if present:
-            await self._gather()  # This is not saved yet: a stop before the rebuild must change nothing.
+            await (
+                self._commit_changes()
+            )  # This is not saved yet: a stop before the rebuild must change nothing.
         else:
             await self.clone.save_patch()
-            source = f"`{self.copy.branch if self.copy.pushed else self.copy.base}`"
-            news += f" This thread's copy was not on this machine, so I rebuilt it from {source}."
-            news += " Its unpublished changes are not here; the diff above has them." * lost
+            branch = self.copy.branch if self.copy.pushed else self.copy.base
+            notice += " " + _(
+                "This thread's copy was not on this machine, so I rebuilt it from `{branch}`.", branch=branch
+            )
+            if lost:
+                notice += " " + _("Its unpublished changes are not here; the diff above has them.")
         self.copy.tip = tip
         self.copy.conflicted |= not await self.clone.build(self.mirror, self.copy)
-        await self.collect(news)
+        await self.collect(notice)
 
     def require_pull(self) -> None:
         """A round belongs to one pull request, and must never open another."""
         if (pull := self.job.request.get("pull")) and pull != self.copy.number:
-            raise ToolError(f"Pull request {pull} was merged or closed meanwhile.")
+            raise ToolError(_("Pull request {pull} was merged or closed meanwhile.", pull=pull))
 
-    async def collect(self, news: str = "") -> None:
-        await self._gather()
-        await self.save(news)
+    async def collect(self, notice: str = "") -> None:
+        await self._commit_changes()
+        await self.save(notice)
 
-    async def _gather(self) -> None:
+    async def _commit_changes(self) -> None:
         coding = self.config.coding
         author = {"user.name": coding.author_name, "user.email": coding.author_email}
         message = self.job.request.get("title") if self.copy.pushed else None
@@ -95,10 +97,10 @@ class JobWorkspace:
         if self.clone.is_current(self.copy):
             self.clone.state.safe_tree = await self.mirror.tree(self.copy.tip)
 
-    async def save(self, news: str = "") -> None:
+    async def save(self, notice: str = "") -> None:
         """Writes the database and then the clone's state. After a crash in between, the clone is rebuilt."""
         self.copy.machine = self._machine
-        await self.host.db.write(_save, self.job, self.copy, news.strip())
+        await self.host.db.write(_save, self.job, self.copy, notice.strip())
         self.clone.state.head = self.copy.head
         self.clone.save_state()
 
@@ -106,39 +108,55 @@ class JobWorkspace:
         """The commit to build on now, and what to tell the thread about it."""
         copy, forge = self.copy, self.mirror.forge
         head = await self.mirror.fetch(copy.branch)
-        if head and head == copy.work:  # a push went through just before a crash
+        if head and head == copy.work:  # A push succeeded just before a crash.
             await self.mark_pushed()
         closed = forge and copy.number and (await forge.pull(copy.number)).state != "open"
         if closed or (copy.pushed and not head):
             title = self.job.request.get("title") or copy.title
             fresh = replace(copy, branch=_branch_name(title), title=title, summaries=[], item=0)
             self.copy = replace(fresh, pushed=False, number=0, url="")
-            news = f"The work on `{copy.branch}` was merged or closed, so I started again from `{copy.base}`."
-            return await self._head_of(copy.base), news
+            notice = _(
+                "The work on `{branch}` was merged or closed, so I started again from `{base}`.",
+                branch=copy.branch,
+                base=copy.base,
+            )
+            return await self._head_of(copy.base), notice
         if head:
             copy.pushed = True
-            return head, f"I took in the new commits on `{copy.branch}`." * (head != copy.tip)
+            return head, "" if head == copy.tip else _(
+                "I took in the new commits on `{branch}`.", branch=copy.branch
+            )
         return await self.mirror.commit(copy.tip) or await self._head_of(copy.base), ""
 
     async def _adopt_pull_request(self, number: int) -> str:
         """Ram continues its own pull request. For anyone else's, it opens a draft into that branch."""
         if not self.mirror.forge:
-            raise ToolError("Ram has no token for this project's host. Name the branch instead.")
+            raise ToolError(_("Ram has no token for this project's host. Name the branch instead."))
         pull = await self.mirror.forge.pull(number)
         if pull.from_fork:
-            raise ToolError(f"Pull request {number} comes from a fork, and Ram never runs a fork's code.")
-        if pull.state != "open":
-            raise ToolError(f"Pull request {number} is {pull.state}. Ask again without it.")
+            raise ToolError(
+                _("Pull request {number} comes from a fork, and Ram never runs a fork's code.", number=number)
+            )
+        if pull.state == "merged":
+            raise ToolError(_("Pull request {number} is merged. Ask again without it.", number=number))
+        if pull.state == "closed":
+            raise ToolError(_("Pull request {number} is closed. Ask again without it.", number=number))
         if pull.branch.startswith(OWN_BRANCHES):
             own = ThreadCopy(self.project.key, pull.base, pull.branch, "", title=pull.title, pushed=True)
-            said = await self.host.db.read(state.get, DRAFTS, pull.url) or {}
-            self.copy = replace(own, number=number, url=pull.url, **said)
+            stored = await self.host.db.read(state.get, DRAFTS, pull.url) or {}
+            self.copy = replace(own, number=number, url=pull.url, **stored)
         return pull.branch
 
     async def _head_of(self, branch: str) -> str:
         if head := await self.mirror.fetch(branch):
             return head
-        raise ToolError(f"The remote of {self.project.name} has no branch `{branch}`. Check the name.")
+        raise ToolError(
+            _(
+                "The remote of {name} has no branch `{branch}`. Check the name.",
+                name=self.project.name,
+                branch=branch,
+            )
+        )
 
 
 def _branch_name(title: str) -> str:
@@ -146,8 +164,8 @@ def _branch_name(title: str) -> str:
     return OWN_BRANCHES + "-".join([*(word[:16] for word in words), secrets.token_hex(3)])
 
 
-def _save(conn: Connection, job: Job, copy: ThreadCopy, news: str) -> None:
+def _save(conn: Connection, job: Job, copy: ThreadCopy, notice: str) -> None:
     state.put(conn, state.conversation(job.conversation_id), COPY, asdict(copy))
     jobs.send_to(conn, job.conversation_id, copy.machine)
-    if news:
-        outbox.say(conn, job.conversation_id, news, job.run_id)
+    if notice:
+        outbox.say(conn, job.conversation_id, notice, job.run_id)

@@ -116,6 +116,6 @@ async def _ripgrep(
 
 
 def _fitting(lines: list[str]) -> list[str]:
-    """The first lines that the model gets whole. It goes on by line number, so a file needs no prefiles."""
+    """The first lines that fit in a result without a preview. The model reads on by line number."""
     sizes = accumulate(len(line.encode()) + 1 for line in lines)
     return [line for line, size in zip(lines, sizes, strict=True) if size <= PAGE_BYTES]

@@ -4,9 +4,8 @@ import secrets
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
 
-from ram.agent.triggers import IssueTrigger, PlannedCall
+from ram.agent.triggers import IssueTrigger
 from ram.features.code.following import queries as drafts
 from ram.features.code.following.follower import DraftFollower
 from ram.features.code.following.queries import FollowedDraft
@@ -21,6 +20,7 @@ from ram.features.code.triage import queries as triage
 from ram.features.code.triage.queries import ISSUE
 from ram.features.code.triage.routing import Decision, IssueSnapshot, readable
 from ram.features.code.triage.tracker import IssueTracker
+from ram.i18n import _
 from ram.store import inbox, outbox, state
 from ram.store.database import Connection
 
@@ -28,11 +28,6 @@ from ram.store.database import Connection
 ISSUE_LIMIT = 16_000
 COMMENT_LIMIT = 2000
 DISCUSSION_LIMIT = 10_000
-
-
-def tool_trigger(name: str, **arguments: object) -> IssueTrigger:
-    """The trigger for a run that makes this one tool call, without asking the model."""
-    return IssueTrigger(untrusted=True, calls=(PlannedCall(name=name, arguments=arguments),))
 
 
 def draft_of(conn: Connection, tracked: triage.TrackedIssue) -> FollowedDraft | None:
@@ -66,7 +61,7 @@ class IssueActions:
             case "classify":
                 await self.classify(snapshot, decision.handles)
             case "follow_up":
-                await self.classify(snapshot, decision.handles, "The reporter has answered.")
+                await self.classify(snapshot, decision.handles, _("The reporter has answered."))
             case "follow_draft":
                 await self._follow_draft(snapshot)
             case "hand_over":
@@ -79,9 +74,7 @@ class IssueActions:
     async def classify(
         self, snapshot: IssueSnapshot, handles: Sequence[str], notice: str = "", asker: str = ""
     ) -> bool:
-        """Starts a classification. One that a person asks for is outside the budget, and resets the
-        counts.
-        """
+        """Starts a classification. With an `asker`, it needs no budget and resets the issue's count."""
         tracked = self._tracked
         question = self._host.prompts.render(
             "triage_issue",
@@ -92,9 +85,10 @@ class IssueActions:
             body=text.excerpt(snapshot.body, ISSUE_LIMIT) or "(no description)",
             comments=text.discussion("Comments", _latest(comments := readable(snapshot)), len(comments)),
         )
+        key = f"triage:{tracked.repo}#{tracked.number}:{tracked.version}"
         return await self._commit(
             notice,
-            self._event(question, IssueTrigger(untrusted=True)),
+            inbox.Event.of(IssueTrigger(untrusted=True), key, "", question),
             budgeted=not asker,
             stage="classifying",
             title=snapshot.title,
@@ -104,9 +98,9 @@ class IssueActions:
             rounds=0,
         )
 
-    async def settle(self, notice: str, **columns: Any) -> None:
+    async def settle(self, notice: str, **columns: object) -> None:
         """Updates the issue. The notice is posted only if the issue already has a Slack thread."""
-        await self._commit(notice if self._tracked.conversation_id else "", **columns)
+        await self._commit(notice if self._tracked.conversation_id else "", None, budgeted=False, **columns)
 
     async def _follow_draft(self, snapshot: IssueSnapshot) -> None:
         """Has the follower poll the draft, and shows its stage in the issue's stage and labels."""
@@ -125,31 +119,39 @@ class IssueActions:
         if draft.stage == "ended" or (stage, rounds) == (tracked.stage, tracked.rounds):
             return  # The next poll finds out why it ended.
         label = labels.REVIEW_CLEAN if stage == "clean" else labels.REVIEW_LOOP
-        notice = "No review comment or failed check is left. The draft is yours to review and merge."
+        notice = _("No review comment or failed check is left. The draft is yours to review and merge.")
         trouble = await _try_update(self._label_pull(label))
         await self.settle(f"{notice * (stage == 'clean')} {trouble}".strip(), stage=stage, rounds=rounds)
 
     async def hand_over(self, reason: str) -> None:
         """Labels the issue for a person, and says why in its thread."""
         trouble = await _try_update(self._relabel(labels.FOR_HUMAN))
-        outcome = trouble or f"I labelled it `{labels.FOR_HUMAN}`."
-        again = f"To have me try again: `/ram triage {self._tracked.repo} {self._tracked.number}`"
-        await self.settle(
-            f"This issue needs a person. {reason}\n\n{outcome} {again}", stage="human", note=reason
+        outcome = trouble or _("I labelled it `{label}`.", label=labels.FOR_HUMAN)
+        notice = _(
+            "This issue needs a person. {reason}\n\n{outcome} To have me try again: `/ram triage {repo}"
+            " {number}`",
+            reason=reason,
+            outcome=outcome,
+            repo=self._tracked.repo,
+            number=self._tracked.number,
         )
+        await self.settle(notice, stage="human", note=reason)
 
     async def _clean_up(self, reason: str, snapshot: IssueSnapshot) -> None:
         tracked, merged = self._tracked, snapshot.pull and snapshot.pull.state == "merged"
         unsolved = snapshot.is_open and not merged
-        outcome = f"I labelled the issue `{labels.FOR_HUMAN}`." if unsolved else "Nothing is left to do."
+        outcome = (
+            _("I labelled the issue `{label}`.", label=labels.FOR_HUMAN)
+            if unsolved
+            else _("Nothing is left to do.")
+        )
         trouble = await _try_update(self._relabel(*[labels.FOR_HUMAN] * unsolved))
-        if snapshot.is_open and merged:  # GitHub closes it only for a merge into the default branch
-            trouble = (
-                await _try_update(self._tracker.set_state(tracked.number, "closed", "completed")) or trouble
-            )
+        if snapshot.is_open and merged:  # GitHub closes it only after a merge into the default branch.
+            closing = self._tracker.set_state(tracked.number, "closed", "completed")
+            trouble = await _try_update(closing) or trouble
         if tracked.conversation_id:
             await remove_copy(self._storage, tracked.conversation_id)
-        # The pull request is forgotten, or its merge would close the issue again once that is reopened.
+        # Forget the pull request. Otherwise its merge would close the issue again if someone reopens it.
         stage = "human" if unsolved else "done"
         await self.settle(f"{reason} {trouble or outcome}", stage=stage, note=reason, pull=0)
 
@@ -168,16 +170,10 @@ class IssueActions:
         if self._tracked.pull:
             await self._tracker.set_labels(self._tracked.pull, *names)
 
-    def _event(self, question: str, trigger: IssueTrigger) -> inbox.Event:
-        tracked = self._tracked
-        return inbox.Event.of(
-            trigger, f"triage:{tracked.repo}#{tracked.number}:{tracked.version}", "", question
-        )
-
     async def _commit(
-        self, notice: str, event: inbox.Event | None = None, *, budgeted: bool = False, **columns: Any
+        self, notice: str, event: inbox.Event | None = None, *, budgeted: bool = False, **columns: object
     ) -> bool:
-        """False if the issue has moved on meanwhile, or must wait for tomorrow's budget."""
+        """Updates the issue, and queues the notice and the event. False if it changed or has no budget."""
         tracked, rules = self._tracked, self._rules
         thread = await self._thread() if event and not tracked.conversation_id else None
 
@@ -208,9 +204,8 @@ class IssueActions:
     def _open(self, conn: Connection, thread: inbox.Thread) -> int:
         tracked, name = self._tracked, f"{self._tracked.repo}#{self._tracked.number}"
         target = inbox.open_conversation(conn, thread, "", f"{name} {tracked.title}")
-        state.put(
-            conn, state.conversation(target), ISSUE, [tracked.repo, tracked.number, secrets.token_hex(4)]
-        )
+        mark = secrets.token_hex(4)
+        state.put(conn, state.conversation(target), ISSUE, [tracked.repo, tracked.number, mark])
         self._choose_project(conn, target)
         # Anyone can write a title, so it goes where it can be neither a link nor a mention.
         title = text.title(tracked.title.replace("`", "'"), TITLE_LIMIT)
@@ -236,7 +231,7 @@ async def _try_update(change: Awaitable[None]) -> str:
     except Unavailable:
         raise
     except ForgeError as error:
-        return f"I could not update GitHub. {error}"
+        return _("I could not update GitHub. {error}", error=error.for_people)
     return ""
 
 

@@ -10,6 +10,7 @@ from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.config import triage_rules
 from ram.features.code.triage.queries import watch_only
 from ram.host import Command, Person, Plan
+from ram.i18n import N_
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -18,7 +19,7 @@ CONFIG_CHECK_SECONDS = 2
 
 
 def install_triage(storage: ProjectStorage, submitter: JobSubmitter) -> None:
-    host, news = storage.host, asyncio.Event()
+    host, delivered = storage.host, asyncio.Event()
     if triage_rules(host.config) and not host.settings.github_token:
         raise ConfigError(
             "config.json has `triage`, but GITHUB_TOKEN is not set. Set it, or remove `triage`."
@@ -49,7 +50,7 @@ def install_triage(storage: ProjectStorage, submitter: JobSubmitter) -> None:
             await asyncio.sleep(CONFIG_CHECK_SECONDS)
         from ram.features.code.triage.poller import IssuePoller
 
-        await IssuePoller(storage, news).run()
+        await IssuePoller(storage, delivered).run()
 
     def may_triage(place: Place, person: Person) -> bool:
         return any(person.admin or rules.channel == place.channel for rules in triage_rules(host.config))
@@ -57,12 +58,12 @@ def install_triage(storage: ProjectStorage, submitter: JobSubmitter) -> None:
     def webhook() -> "APIRouter":
         from ram.features.code.triage.webhook import router
 
-        return router(host.settings.github_webhook_secret.get_secret_value(), news)
+        return router(host.settings.github_webhook_secret.get_secret_value(), delivered)
 
     host.add_planner(restrict, for_public=True)
     if host.settings.github_token:
-        usage = "triage <repo> <number>"
-        host.commands.append(Command(usage, "Triage a GitHub issue now", triage_now, offered=may_triage))
+        usage = N_("triage <repo> <number>")
+        host.commands.append(Command(usage, N_("Triage a GitHub issue now"), triage_now, offered=may_triage))
         host.status_lines.append(status)
         host.services.append(poll)
     if host.settings.github_webhook_secret:

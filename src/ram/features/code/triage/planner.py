@@ -1,4 +1,4 @@
-"""Anyone can write an issue, so its conversation gets only what is listed here."""
+"""Limits the tools and the history of an issue's runs, because anyone can write an issue."""
 
 from ram.agent.run import Run
 from ram.agent.tools import ToolError
@@ -19,16 +19,14 @@ def restrict_plan(storage: ProjectStorage, submitter: JobSubmitter, run: Run, pl
     try:
         tracker = tracker_for(storage, repo)
     except ToolError as error:
-        raise Refusal(str(error)) from None
+        raise Refusal(error.for_people) from None
     rules = tracker.rules
     if calls := run.trigger.calls:
         own, borrowed = [call.name for call in calls], []
     else:
         own, borrowed = ["triage_report"], [*READ_TOOLS, *["web_search"] * rules.web_search]
-        prompts = ["triage_criteria", "triage_tone"]
-        plan.instructions += map(
-            host.prompts.render, ["triage_team" if run.principal.user_id else "triage", *prompts]
-        )
+        role = "triage_team" if run.principal.user_id else "triage"
+        plan.instructions += map(host.prompts.render, [role, "triage_criteria", "triage_tone"])
         if run.principal.user_id:
             own += ["triage_fix"] * (rules.mode == "full")
             borrowed += ["ask_user", *(tool.name for tool in tracker.github.tools)]

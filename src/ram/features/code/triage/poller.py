@@ -22,15 +22,16 @@ from ram.features.code.triage.queries import WatchedRepo
 from ram.features.code.triage.routing import decide
 from ram.features.code.triage.tracker import IssueTracker, tracker_for
 from ram.host import Refusal
+from ram.i18n import _, speaking
 from ram.logs import log
-from ram.store import inbox, outbox, state
+from ram.store import conversations, inbox, outbox, state
 from ram.store.database import Connection
 from ram.store.wakes import wake
 
 TICK_SECONDS = 2
-NEWS_GAP_SECONDS = 0.5  # webhooks come in bursts
+WEBHOOK_GAP_SECONDS = 0.5  # Webhooks come in bursts, and one poll serves a whole burst.
 PAGE_SIZE = 30
-OVERLAP = timedelta(minutes=2)  # a change can show in the list later than a newer one
+OVERLAP = timedelta(minutes=2)  # GitHub may list a change later than a newer one.
 GONE, REFUSED = (404, 410), (403, 422)
 
 
@@ -39,18 +40,17 @@ def stamp(moment: datetime) -> str:
 
 
 class IssuePoller:
-    """Polls at each repository's interval, or at once when a webhook sets `news`."""
+    """Polls at each repository's interval, or at once when a webhook sets `delivered`."""
 
-    def __init__(self, storage: ProjectStorage, news: asyncio.Event) -> None:
+    def __init__(self, storage: ProjectStorage, delivered: asyncio.Event) -> None:
         self._storage = storage
         self._db = storage.host.db
         self._config = storage.host.config
-        self._news = news
+        self._delivered = delivered
         self._polled: dict[str, float] = {}
         self._newest: dict[str, list[Json]] = {}  # the first page of the changes that were stored last
-        self._answered: dict[
-            tuple[str, int], triage.TrackedIssue
-        ] = {}  # as they were when a follow-up was due
+        # The issues whose reporter has answered. Until one changes, only the budget holds it back.
+        self._answered: dict[tuple[str, int], triage.TrackedIssue] = {}
 
     async def run(self) -> None:
         while True:
@@ -60,9 +60,9 @@ class IssuePoller:
                 await self._poll(rules, repos[rules.repo])
             with suppress(TimeoutError):
                 async with asyncio.timeout(min([TICK_SECONDS, *(rules.poll_seconds for rules in entries)])):
-                    await self._news.wait()
-                await asyncio.sleep(NEWS_GAP_SECONDS)
-                self._news.clear()
+                    await self._delivered.wait()
+                await asyncio.sleep(WEBHOOK_GAP_SECONDS)
+                self._delivered.clear()
                 self._polled.clear()
 
     async def _repositories(self) -> dict[str, WatchedRepo]:
@@ -73,7 +73,7 @@ class IssuePoller:
         if stored.keys() == wanted():
             return stored
         if stored.keys() - wanted():
-            await asyncio.sleep(TICK_SECONDS)  # the file may be empty only because it is being saved
+            await asyncio.sleep(TICK_SECONDS)  # The file may be empty only because it is being saved.
         await self._db.write(
             triage.watch_only, sorted(wanted()), stamp(datetime.fromtimestamp(clock.now(), UTC))
         )
@@ -125,7 +125,8 @@ class IssuePoller:
                 tracked.stage == "new" or self._answered.get((tracked.repo, tracked.number)) == tracked
             )
             if not needs_budget or await self._db.read(triage.has_budget, tracked.repo, budget):
-                await self._handle(tracker, tracked)
+                with speaking(await self._db.read(conversations.language_of, tracked.conversation_id or 0)):
+                    await self._handle(tracker, tracked)
             elif tracked.stage == "new":
                 return
 
@@ -136,9 +137,9 @@ class IssuePoller:
             snapshot = await tracker.snapshot(tracked)
         except ForgeError as error:
             if tracked.stage in (*triage.WORKING, *triage.IN_REVIEW) and error.status in (*GONE, *REFUSED):
-                await actions.hand_over(str(error))
+                await actions.hand_over(error.for_people)
             elif error.status in GONE:
-                await actions.settle("I can no longer find this issue on GitHub.", stage="done")
+                await actions.settle(_("I can no longer find this issue on GitHub."), stage="done")
             else:
                 raise
         else:
@@ -167,7 +168,15 @@ def _report_problem(conn: Connection, rules: TriageRules, kind: ChannelKind, pro
     """Posts the problem at most once a day, however often it occurs and however many replicas see it."""
     thread = inbox.Thread(f"triage-problem:{rules.repo}:{datetime.now(UTC).date()}", rules.channel, kind)
     target = inbox.open_conversation(conn, thread, "", f"Triage of {rules.repo} is held up")
-    wake(conn, target)  # takes the lock
+    wake(conn, target)  # This locks the conversation against other replicas.
     if not state.get(conn, state.conversation(target), "told"):
         state.put(conn, state.conversation(target), "told", True)
-        outbox.say(conn, target, f"Triage of {rules.repo} is held up, and will catch up later. {problem}")
+        outbox.say(
+            conn,
+            target,
+            _(
+                "Triage of {repo} is held up, and will catch up later. {problem}",
+                repo=rules.repo,
+                problem=problem,
+            ),
+        )

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Double,
     ForeignKey,
@@ -23,18 +24,18 @@ from sqlalchemy import (
     update,
 )
 
+from ram.features.code.jobs import queries as jobs
 from ram.secrets import clean, clean_json
 from ram.store.dialects import Upsert
-from ram.store.jobs import OPEN, code_job
 from ram.store.records import records
-from ram.store.tables import Id, conversation, count, event, metadata, words
+from ram.store.spending import DAY
+from ram.store.tables import Id, count, event, metadata, words
 
 Stage = Literal[
     "new", "skipped", "classifying", "waiting", "triaged", "fixing", "review", "clean", "human", "done"
 ]
 WORKING = ("classifying", "fixing")
 IN_REVIEW = ("review", "clean")
-DAY = 86400
 ISSUE = "triage_issue"  # This key of a conversation's state holds [repository, number, a random mark].
 
 triage_repo = Table(
@@ -102,11 +103,7 @@ _issue = triage_issue.c
 _select_issues = select(*(_issue[name] for name in TrackedIssue.__slots__))
 _add_repo = Upsert(triage_repo, lambda insert: insert.on_conflict_do_nothing())
 _add_issue = Upsert(triage_issue, lambda insert: insert.on_conflict_do_nothing())
-# Work passes from a job to an event to a run, each in one commit. One statement checks all, so it misses
-# none.
-_idle = ~exists().where(conversation.c.id == _issue.conversation_id, conversation.c.due_at.is_not(None)) & ~(
-    exists().where(code_job.c.conversation_id == _issue.conversation_id, text(OPEN))
-)
+_idle = jobs.is_idle(_issue.conversation_id)
 
 
 def watch_only(conn: Connection, repos: Sequence[str], now: str) -> None:
@@ -120,7 +117,7 @@ def watched(conn: Connection) -> dict[str, WatchedRepo]:
     return {row.repo: row for row in records(WatchedRepo, conn.execute(select(triage_repo)))}
 
 
-def set_repo(conn: Connection, repo: str, /, **columns: Any) -> None:
+def set_repo(conn: Connection, repo: str, /, **columns: object) -> None:
     conn.execute(update(triage_repo).where(triage_repo.c.repo == repo).values(clean_json(columns)))
 
 
@@ -144,27 +141,26 @@ def add(conn: Connection, repo: str, number: int, title: str, url: str) -> None:
 
 
 def note_changes(conn: Connection, repo: str, numbers: Sequence[int]) -> None:
-    """The numbers are those of issues and of pull requests."""
+    """Records activity on GitHub for the issues that have these numbers, or whose pull requests do."""
     touched = _issue.number.in_(numbers) | _issue.pull.in_(numbers)
     conn.execute(update(triage_issue).where(_issue.repo == repo, touched).values(changes=_issue.changes + 1))
 
 
 def mark_seen(conn: Connection, tracked: TrackedIssue) -> None:
-    conn.execute(
-        update(triage_issue).where(*_is(tracked.repo, tracked.number)).values(changes_seen=tracked.changes)
-    )
+    issue = update(triage_issue).where(_is(tracked.repo, tracked.number))
+    conn.execute(issue.values(changes_seen=tracked.changes))
 
 
 def get(conn: Connection, repo: str, number: int) -> TrackedIssue:
-    return TrackedIssue(*conn.execute(_select_issues.where(*_is(repo, number))).one())
+    return TrackedIssue(*conn.execute(_select_issues.where(_is(repo, number))).one())
 
 
 def is_idle(conn: Connection, tracked: TrackedIssue) -> bool:
-    return conn.execute(_select_issues.where(*_is(tracked.repo, tracked.number), _idle)).first() is not None
+    return conn.execute(_select_issues.where(_is(tracked.repo, tracked.number), _idle)).first() is not None
 
 
 def due(conn: Connection, repo: str) -> list[TrackedIssue]:
-    """The issues to look at, oldest first. One in review is always due: check results are not changes."""
+    """The issues to read, oldest first. One in review is always due, as its checks change unannounced."""
     changed = (_issue.changes > _issue.changes_seen) & (_issue.stage != "done")
     wanted = changed | _issue.stage.in_(["new", *WORKING, *IN_REVIEW])
     query = _select_issues.where(_issue.repo == repo, wanted, _idle).order_by(_issue.number)
@@ -183,27 +179,25 @@ def active_conversations(conn: Connection) -> Sequence[int]:
 
 
 def latest(conn: Connection, limit: int) -> list[TrackedIssue]:
-    return [
-        TrackedIssue(*row)
-        for row in conn.execute(_select_issues.order_by(_issue.updated_at.desc()).limit(limit))
-    ]
+    query = _select_issues.order_by(_issue.updated_at.desc()).limit(limit)
+    return [TrackedIssue(*row) for row in conn.execute(query)]
 
 
 def lock(conn: Connection, tracked: TrackedIssue) -> bool:
     """Locks the repository's budget and the issue. False if the issue has changed since it was read."""
     conn.execute(select(triage_repo.c.repo).where(triage_repo.c.repo == tracked.repo).with_for_update())
-    query = select(_issue.version).where(*_is(tracked.repo, tracked.number)).with_for_update()
+    query = select(_issue.version).where(_is(tracked.repo, tracked.number)).with_for_update()
     return bool(conn.scalar(query) == tracked.version)
 
 
-def advance(conn: Connection, tracked: TrackedIssue, /, **columns: Any) -> None:
+def advance(conn: Connection, tracked: TrackedIssue, /, **columns: object) -> None:
     """Updates the issue and raises its version, so that `lock` fails for an older copy."""
     values = clean_json(columns) | {"version": _issue.version + 1, "updated_at": time.time()}
-    conn.execute(update(triage_issue).where(*_is(tracked.repo, tracked.number)).values(values))
+    conn.execute(update(triage_issue).where(_is(tracked.repo, tracked.number)).values(values))
 
 
-def _is(repo: str, number: int) -> tuple[Any, Any]:
-    return _issue.repo == repo, _issue.number == number
+def _is(repo: str, number: int) -> ColumnElement[bool]:
+    return (_issue.repo == repo) & (_issue.number == number)
 
 
 def has_team_messages(conn: Connection, conversation_id: int) -> bool:

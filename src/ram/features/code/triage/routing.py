@@ -1,6 +1,6 @@
 """Decides what an issue needs next, from its stage and from how it stands on GitHub.
 
-It goes by state and not by events, so a missed or repeated poll or webhook changes nothing.
+It uses state and not events, so a missed or repeated poll or webhook changes nothing.
 """
 
 import hashlib
@@ -15,11 +15,12 @@ from ram.features.code.triage.config import TriageRules
 from ram.features.code.triage.labels import FOR_HUMAN
 from ram.features.code.triage.queries import IN_REVIEW, WORKING, TrackedIssue
 from ram.features.code.triage.spam import is_spam
+from ram.i18n import N_, _
 
 MAX_CLASSIFICATIONS = 4  # This is for one issue, so that a reporter cannot keep Ram busy for ever.
 STALLED = {
-    "classifying": "The classification was stopped, failed or gave no usable result.",
-    "fixing": "The fix was stopped or did not finish.",
+    "classifying": N_("The classification was stopped, failed or gave no usable result."),
+    "fixing": N_("The fix was stopped or did not finish."),
 }
 
 Action = Literal["skip", "classify", "follow_up", "follow_draft", "hand_over", "clean_up"]
@@ -54,17 +55,17 @@ def decide(tracked: TrackedIssue, snapshot: IssueSnapshot, rules: TriageRules) -
     if tracked.stage in ("new", "skipped"):
         return _new(snapshot)
     if snapshot.pull and snapshot.pull.state != "open":
-        return Decision("clean_up", f"Pull request {snapshot.pull.number} was {snapshot.pull.state}.")
+        return Decision("clean_up", snapshot.pull.describe_end())
     if not snapshot.is_open and not (
         tracked.closed_by_ram and tracked.stage in ("waiting", "classifying", "human")
     ):
-        return Decision("clean_up", "The issue was closed.")
+        return Decision("clean_up", _("The issue was closed."))
     if tracked.stage in WORKING:
-        return Decision("hand_over", tracked.note or STALLED[tracked.stage])
+        return Decision("hand_over", tracked.note or _(STALLED[tracked.stage]))
     if tracked.stage in IN_REVIEW and snapshot.draft and snapshot.draft.stage == "ended":
         return Decision("hand_over", snapshot.draft.note)
     if FOR_HUMAN in snapshot.labels:
-        return Decision("skip", "A person has it.")
+        return Decision("skip", N_("A person has it."))
     if tracked.stage == "waiting":
         return _waiting(tracked, snapshot)
     if tracked.stage in IN_REVIEW and snapshot.pull and rules.mode == "full":
@@ -78,10 +79,10 @@ def is_own(login: str, own: Collection[str]) -> bool:
 
 
 def from_reporter(snapshot: IssueSnapshot) -> list[str]:
-    """A key for each thing that the reporter has said. An edit of the issue is one more."""
+    """A key for each of the reporter's comments, and one for the issue's text, which an edit changes."""
     text = hashlib.sha256(f"{snapshot.title}\n{snapshot.body}".encode()).hexdigest()[:16]
-    spoken = () if is_own(snapshot.author, snapshot.own) else snapshot.comments
-    return [f"text:{text}", *(post.key for post in spoken if post.author == snapshot.author)]
+    comments = () if is_own(snapshot.author, snapshot.own) else snapshot.comments
+    return [f"text:{text}", *(post.key for post in comments if post.author == snapshot.author)]
 
 
 def readable(snapshot: IssueSnapshot) -> list[Post]:
@@ -94,14 +95,15 @@ def readable(snapshot: IssueSnapshot) -> list[Post]:
 
 
 def _new(snapshot: IssueSnapshot) -> Decision:
+    """The reasons to skip an issue are stored in English. Only the dashboard shows and translates them."""
     if not snapshot.is_open:
-        return Decision("skip", "It is closed.")
+        return Decision("skip", N_("It is closed."))
     if FOR_HUMAN in snapshot.labels:
-        return Decision("skip", "A person has it.")
+        return Decision("skip", N_("A person has it."))
     if is_own(snapshot.author, snapshot.own):
-        return Decision("skip", "It comes from a bot or from one of Ram's own accounts.")
+        return Decision("skip", N_("It comes from a bot or from one of Ram's own accounts."))
     if snapshot.author not in snapshot.writers and is_spam(snapshot.title, snapshot.body):
-        return Decision("skip", "It looks like spam.")
+        return Decision("skip", N_("It looks like spam."))
     return Decision("classify", handles=from_reporter(snapshot))
 
 
@@ -110,6 +112,7 @@ def _waiting(tracked: TrackedIssue, snapshot: IssueSnapshot) -> Decision:
         return Decision("skip", "The reporter has not answered.")
     if tracked.classifications >= MAX_CLASSIFICATIONS:
         return Decision(
-            "hand_over", f"The reporter wrote again after {tracked.classifications} replies of mine."
+            "hand_over",
+            _("The reporter wrote again after {count} replies of mine.", count=tracked.classifications),
         )
     return Decision("follow_up", handles=answers)

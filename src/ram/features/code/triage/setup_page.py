@@ -1,9 +1,13 @@
 """The repositories and issues under triage, for the dashboard."""
 
+from dataclasses import replace
+
+from ram.agent.messages import Json
 from ram.config import Config
 from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.code.triage import queries as triage
+from ram.i18n import N_, _
 from ram.store.database import Connection
 
 LIMIT = 500
@@ -16,14 +20,20 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
     blank = dict.fromkeys([*SHOWN, "updated_at"])
     return [
         *(blank | {"repo": repo.repo, "stage": "held up", "note": repo.problem} for repo in failing),
-        *({name: getattr(tracked, name) or None for name in blank} for tracked in triage.latest(conn, LIMIT)),
+        *map(_row, triage.latest(conn, LIMIT)),
     ]
+
+
+def _row(tracked: triage.TrackedIssue) -> Json:
+    if tracked.stage == "skipped":
+        tracked = replace(tracked, note=tracked.note and _(tracked.note))
+    return {name: getattr(tracked, name) or None for name in (*SHOWN, "updated_at")}
 
 
 PAGE = SetupPage(
     "triage",
-    "Triage",
+    N_("Triage"),
     page_rows,
-    about="What Ram has done with the issues of the repositories that it watches.",
-    when_empty="Add a repository under `triage` in config.json.",
+    about=N_("What Ram has done with the issues of the repositories that it watches."),
+    when_empty=N_("Add a repository under `triage` in config.json."),
 )

@@ -6,42 +6,44 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
-from ram.agent.triggers import JobTrigger
-from ram.features.code.following.rounds import require_done, retry_while_unavailable, round_tools
+from ram.agent.triggers import IssueTrigger, PlannedCall
+from ram.features.code.following.rounds import finished_job, retry_while_unavailable, round_tools
 from ram.features.code.forges import text
 from ram.features.code.jobs.submitter import JobSubmitter
 from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.secret_scan import holds_secret
 from ram.features.code.triage import labels
 from ram.features.code.triage import queries as triage
-from ram.features.code.triage.actions import follow, tool_trigger
+from ram.features.code.triage.actions import follow
 from ram.features.code.triage.queries import ISSUE
 from ram.features.code.triage.routing import IssueSnapshot
 from ram.features.code.triage.tracker import tracker_for
+from ram.i18n import _
 from ram.store import inbox
 from ram.store.database import Connection
 
 SUBJECT_LIMIT = 72
 Approver = Literal["admin", "asker"]
 Reply = Annotated[str, Field(min_length=1, max_length=4000)]
-Task = Annotated[str, Field(max_length=2500)]  # an approval must be able to show all of it
+Task = Annotated[str, Field(max_length=2500)]  # The approval card must be able to show the whole task.
 
 
 def triage_tools(storage: ProjectStorage, submitter: JobSubmitter) -> list[Tool]:
+    async def tracked_issue(ctx: Context) -> triage.TrackedIssue:
+        repo, number, _mark = ctx.run.place.state[ISSUE]
+        return await storage.host.db.read(triage.get, repo, number)
+
     async def perform(ctx: Context, work: Callable[["TriageStep"], Awaitable[str]]) -> Result:
-        repo, number, _ = ctx.run.place.state[ISSUE]
-        tracked = await storage.host.db.read(triage.get, repo, number)
+        tracked = await tracked_issue(ctx)
         try:
-            return Result(
-                await retry_while_unavailable(lambda: work(TriageStep(storage, submitter, ctx, tracked))),
-                final=True,
-            )
+            step = TriageStep(storage, submitter, ctx, tracked)
+            return Result(await retry_while_unavailable(lambda: work(step)), final=True)
         except ToolError as error:
             if not ctx.run.trigger.calls:
                 raise  # The model made the call, so it can correct it.
             # The poller finds the issue stalled, and hands it over with this reason.
-            await storage.host.db.write(triage.advance, tracked, note=str(error))
-            return Result("I cannot go on with this issue.", failed=True, final=True)
+            await storage.host.db.write(triage.advance, tracked, note=error.for_people)
+            return Result(_("I cannot go on with this issue."), failed=True, final=True)
 
     @tool(repeatable=True)
     async def triage_report(
@@ -71,9 +73,7 @@ def triage_tools(storage: ProjectStorage, submitter: JobSubmitter) -> list[Tool]
         return await perform(ctx, TriageStep.after_job)
 
     async def still_wanted(ctx: Context) -> None:
-        repo, number, _ = ctx.run.place.state[ISSUE]
-        tracked = await storage.host.db.read(triage.get, repo, number)
-        await TriageStep(storage, submitter, ctx, tracked).still_wanted()
+        await TriageStep(storage, submitter, ctx, await tracked_issue(ctx)).still_wanted()
 
     own = [triage_report, triage_fix, triage_revise, triage_continue]
     return [*own, *round_tools(storage, submitter, still_wanted)]
@@ -90,10 +90,9 @@ class TriageStep:
         self._ctx = ctx
         self._tracked = tracked
         self._tracker = tracker_for(storage, tracked.repo)
-        # One comment a run, even if the model calls again after a lost reply. Ids alone would not do:
-        # a new database counts from 1 again, while the old comments stay on GitHub.
-        *_, mark = ctx.run.place.state[ISSUE]
-        self._key = f"{mark}-{ctx.run.id}"
+        # This key allows one comment for each run, even if the model calls again after a lost reply.
+        # It includes the conversation's random mark, because a new database uses the same ids again.
+        self._key = f"{ctx.run.place.state[ISSUE][-1]}-{ctx.run.id}"
 
     async def report(self, kind: labels.Kind, reply: str, summary: str, task: str) -> str:
         tracked, tracker, asker = self._tracked, self._tracker, self._ctx.run.principal.user_id
@@ -101,7 +100,9 @@ class TriageStep:
         if asker and (tracked.pull or tracked.stage == "fixing"):
             raise ToolError("A fix is under way, so the issue is not classified again.")
         if approver := await self._approver():
-            await self._ctx.approve(f"Label the issue `{kind}` and reply on GitHub", reply, by=approver)
+            await self._ctx.approve(
+                _("Label the issue `{kind}` and reply on GitHub", kind=kind), reply, by=approver
+            )
         await tracker.comment_once(tracked.number, self._key, reply)
         await tracker.set_labels(tracked.number, *labels.for_kind(kind), replacing=labels.MANAGED)
         closed = await self._close_or_reopen(kind)
@@ -112,21 +113,28 @@ class TriageStep:
             stage = "fixing" if fixes else "waiting" if kind in labels.AWAITS_REPORTER else "triaged"
             triage.advance(conn, tracked, stage=stage, kind=kind, closed_by_ram=closed, note="")
             if fixes:
-                order = inbox.Event.of(
-                    tool_trigger("triage_fix", task=task), f"triage-fix:{self._key}", "", "Fix the issue."
-                )
+                call = PlannedCall(name="triage_fix", arguments={"task": task})
+                trigger = IssueTrigger(untrusted=True, calls=(call,))
+                order = inbox.Event.of(trigger, f"triage-fix:{self._key}", "", "Fix the issue.")
                 inbox.submit(conn, self._ctx.run.place.conversation_id, order)
 
         await self._host.db.write(commit)
-        done = f"[Replied]({tracked.url}) and {'closed' if closed else 'labelled'} the issue."
+        if closed:
+            done = _("[Replied]({url}) and closed the issue.", url=tracked.url)
+        else:
+            done = _("[Replied]({url}) and labelled the issue.", url=tracked.url)
         return f"**{kind}**: {summary}\n\n{done}"
 
     async def fix(self, task: str) -> str:
         """Starts the coding job. The CLI, the commit and the draft get only the approved title and task."""
         tracked, author = self._tracked, (await self.still_wanted()).author
-        question = f"Fix {tracked.repo}#{tracked.number} and publish a draft pull request"
+        question = _(
+            "Fix {repo}#{number} and publish a draft pull request", repo=tracked.repo, number=tracked.number
+        )
         if not await self._tracker.can_write(author):
-            await self._approve_fix(f"{question}. Its reporter has no write access", task, "admin")
+            await self._approve_fix(
+                _("{question}. Its reporter has no write access", question=question), task, "admin"
+            )
         elif approver := await self._approver():
             await self._approve_fix(question, task, approver)
         return await self._code(self._host.prompts.render("triage_fix", number=tracked.number, task=task), 0)
@@ -136,10 +144,7 @@ class TriageStep:
         return notice
 
     async def after_job(self) -> str:
-        trigger = self._ctx.run.trigger
-        assert isinstance(trigger, JobTrigger) and trigger.job
-        job = trigger.job
-        require_done(job)
+        job = finished_job(self._ctx)
         if job.kind == "publish":
             return await self._published(job.number, job.verified)
         if not job.changed:
@@ -149,7 +154,7 @@ class TriageStep:
         await self._submitter.start_publishing(
             self._ctx, head=job.head, then="triage_continue", labels=[labels.BOT_PR]
         )
-        return ""  # the job reports for itself
+        return ""  # The job posts its own result.
 
     @property
     def _title(self) -> str:
@@ -162,7 +167,7 @@ class TriageStep:
             self._ctx, task, then="triage_continue", title=self._title, item=tracked.number
         )
         await self._host.db.write(triage.advance, tracked, stage="fixing", note="", rounds=rounds)
-        return ""  # the job reports for itself
+        return ""  # The job posts its own result.
 
     async def _approver(self) -> Approver | None:
         """Who must approve a public text. Approval is needed once the model has read the team's messages."""
@@ -175,13 +180,13 @@ class TriageStep:
         try:
             await self._ctx.approve(question, f"{self._title}\n\n{task}", by=by)
         except ToolError:
-            raise ToolError("The fix was denied, or nobody approved it in time.") from None
+            raise ToolError(_("The fix was denied, or nobody approved it in time.")) from None
 
     async def _published(self, pull: int, verified: str) -> str:
         tracked = self._tracked
         await self._host.db.write(triage.advance, tracked, pull=pull)
         if verified == "failed":
-            raise ToolError("The draft is published, but the project's verify command fails on it.")
+            raise ToolError(_("The draft is published, but the project's verify command fails on it."))
         await self.still_wanted()
         await self._tracker.set_labels(tracked.number, labels.FOR_AGENT)
         await self._tracker.set_labels(pull, labels.REVIEW_LOOP)
@@ -195,19 +200,19 @@ class TriageStep:
 
     async def _unchanged(self) -> str:
         if not self._tracked.pull:
-            raise ToolError("The coding run changed nothing.")
+            raise ToolError(_("The coding run changed nothing."))
         await self._host.db.write(triage.advance, self._tracked, stage="review")
-        return "That led to no change. I am still watching the draft."
+        return _("That led to no change. I am still watching the draft.")
 
     async def still_wanted(self) -> IssueSnapshot:
         """Raises ToolError if someone closed or took over the issue during an approval or a job."""
         if self._tracker.rules.mode != "full":
-            raise ToolError("Ram fixes issues only where `mode` is `full`.")
+            raise ToolError(_("Ram fixes issues only where `mode` is `full`."))
         if not (snapshot := await self._tracker.snapshot(self._tracked)).is_open:
-            raise ToolError("The issue is closed.")
+            raise ToolError(_("The issue is closed."))
         taken = labels.FOR_HUMAN in snapshot.labels or (snapshot.pull and snapshot.pull.state != "open")
         if taken and not self._ctx.run.principal.user_id:
-            raise ToolError("Someone took it over while I was at work.")
+            raise ToolError(_("Someone took it over while I was at work."))
         return snapshot
 
     async def _close_or_reopen(self, kind: labels.Kind) -> bool:

@@ -1,4 +1,4 @@
-"""Triage's side of one GitHub repository. Every write is safe to repeat."""
+"""What triage reads and writes in one GitHub repository. Every write is safe to repeat."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ from ram.features.code.triage.config import TriageRules, triage_rules
 from ram.features.code.triage.labels import MANAGED, TURNS
 from ram.features.code.triage.queries import TrackedIssue
 from ram.features.code.triage.routing import IssueSnapshot, is_own
+from ram.i18n import _
 
 
 class IssueTracker:
@@ -39,10 +40,11 @@ class IssueTracker:
             is_open=issue["state"] == "open",
             labels=_labels(issue),
             comments=await posts.comments(self.github, tracked.number) if issue["comments"] else (),
-            own=await self._own(),
+            own={await self.github.feedback.own_login(), *self.rules.own_accounts},
         )
         if tracked.pull:
-            snapshot = await self._with_pull(snapshot, tracked)
+            pull = await self.github.get(f"pulls/{tracked.pull}")
+            snapshot = replace(snapshot, pull=pull_request(pull), labels=_labels(issue) | _labels(pull))
         authors = {snapshot.author, *(post.author for post in snapshot.comments)}
         people = (login for login in authors if not is_own(login, snapshot.own))
         return replace(snapshot, writers={login for login in people if await self.can_write(login)})
@@ -72,20 +74,15 @@ class IssueTracker:
     async def set_state(self, number: int, state: str, reason: str) -> None:
         await self.github.write("PATCH", f"issues/{number}", state=state, state_reason=reason)
 
-    async def _with_pull(self, snapshot: IssueSnapshot, tracked: TrackedIssue) -> IssueSnapshot:
-        data = await self.github.get(f"pulls/{tracked.pull}")
-        return replace(snapshot, pull=pull_request(data), labels={*snapshot.labels, *_labels(data)})
-
-    async def _own(self) -> set[str]:
-        return {await self.github.feedback.own_login(), *self.rules.own_accounts}
-
 
 def tracker_for(storage: ProjectStorage, repo: str) -> IssueTracker:
     """Uses the repository's current rules. Raises ToolError if triage is off for it."""
     for rules in triage_rules(storage.host.config):
         if rules.repo == repo.lower():
             return IssueTracker(storage.forges.host(GitHub).repository(rules.repo), rules)
-    raise ToolError(f"Triage is off for {repo}. An admin can add it under `triage` in config.json.")
+    raise ToolError(
+        _("Triage is off for {repo}. An admin can add it under `triage` in config.json.", repo=repo)
+    )
 
 
 @contextmanager

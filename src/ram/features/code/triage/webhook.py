@@ -13,7 +13,7 @@ REFUSALS: dict[int | str, dict[str, str]] = {
 }
 
 
-def router(secret: str, news: asyncio.Event) -> APIRouter:
+def router(secret: str, delivered: asyncio.Event) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/api/github/webhook", status_code=202, tags=["GitHub"], responses=REFUSALS)
@@ -27,7 +27,7 @@ def router(secret: str, news: asyncio.Event) -> APIRouter:
         signature = request.headers.get("X-Hub-Signature-256", "")
         if not hmac.compare_digest(signature.encode(), f"sha256={digest.hexdigest()}".encode()):
             raise HTTPException(401, "The signature is wrong. The secret must be GITHUB_WEBHOOK_SECRET.")
-        news.set()
+        delivered.set()
         return {"ok": True}
 
     return routes

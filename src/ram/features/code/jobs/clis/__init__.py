@@ -13,6 +13,7 @@ from ram.features.code.jobs.clis.codex import Codex
 from ram.features.code.jobs.clis.interface import Cli
 from ram.features.code.jobs.clis.opencode import OpenCode
 from ram.features.code.projects.config import CliName, Coding
+from ram.i18n import N_, _, join
 from ram.llm.config import Api
 
 PACKAGES: dict[CliName, str] = {"opencode": "@opencode/cli", "codex": "@openai/codex"}
@@ -22,7 +23,7 @@ NATIVE = {
     "cli": "@opencode/cli-linux-{cpu}/bin/opencode",
     "codex": "@openai/codex-linux-{cpu}/vendor/*/bin/codex",
 }
-NO_CODEX = (
+NO_CODEX = N_(
     "Codex needs the Responses API, and this model uses Anthropic's Messages API. Use OpenCode, or set"
     " `coding.model` in config.json to a model that has Responses."
 )
@@ -30,24 +31,31 @@ _versions: dict[tuple[Path, int], str] = {}
 
 
 async def choose(coding: Coding, wanted: CliName | None, api: Api) -> tuple[CliName, Path]:
-    """Codex is the lighter one, but speaks Responses only. Raises ToolError if nothing can run."""
+    """Picks a CLI, or raises ToolError. Codex is preferred as it is lighter, but it needs Responses."""
     if problem := await sandbox.problem():
-        raise ToolError(f"Coding is off, because there is no sandbox. {problem}")
+        raise ToolError(_("Coding is off, because there is no sandbox. {problem}", problem=problem))
     if not shutil.which("socat", path=sandbox.PATH):
-        raise ToolError("Coding needs socat. An admin should run `sudo apt-get install socat`.")
+        raise ToolError(_("Coding needs socat. An admin should run `sudo apt-get install socat`."))
     if api == "anthropic":
         if wanted == "codex":
-            raise ToolError(NO_CODEX)
+            raise ToolError(_(NO_CODEX))
         wanted = "opencode"
     usual: list[CliName] = ["codex", "opencode"] if api == "responses" else ["opencode", "codex"]
     names = [wanted] if wanted else usual
     for name in names:
         if program := await asyncio.to_thread(_locate, name, coding):
             return name, program
-    fixes = " or ".join(f"`npm install -g {PACKAGES[name]}`" for name in names)
-    lack = f"The coding CLI {wanted} is not installed" if wanted else "No coding CLI is installed"
+    fixes = join(_(" or "), [f"`npm install -g {PACKAGES[name]}`" for name in names])
+    lack = (
+        _("The coding CLI {cli} is not installed", cli=wanted) if wanted else _("No coding CLI is installed")
+    )
     raise ToolError(
-        f"{lack}. An admin should run {fixes}, or give its path under `coding.programs` in config.json."
+        _(
+            "{problem}. An admin should run {commands}, or give its path under `coding.programs` in"
+            " config.json.",
+            problem=lack,
+            commands=fixes,
+        )
     )
 
 
@@ -70,7 +78,7 @@ async def probe(coding: Coding) -> dict[CliName, Cli | str]:
 
 
 def _locate(name: CliName, coding: Coding) -> Path | None:
-    """The native program: the sandbox may have no Node to run a launcher with."""
+    """Finds the CLI's native program. Its npm launcher needs Node, which the sandbox may not have."""
     if not (found := shutil.which(coding.programs.get(name) or name)):
         return None
     program = Path(found).resolve()
@@ -94,4 +102,10 @@ async def _version(program: Path) -> str:
     if finished.code == 0 and (version := re.search(rb"\d+\.\d+\.\d+", finished.stdout)):
         return version[0].decode()
     said = finished.stderr.decode(errors="replace").strip()[-300:] or "no version"
-    raise ToolError(f"{program} does not start in the sandbox ({said}). An admin should install it again.")
+    raise ToolError(
+        _(
+            "{program} does not start in the sandbox ({reason}). An admin should install it again.",
+            program=program,
+            reason=said,
+        )
+    )

@@ -4,13 +4,12 @@ import json
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from ram.agent.messages import Json
 from ram.features.code.jobs.clis.interface import (
     INSTALLED_AT,
     RELAY_URL,
+    Cli,
     CliEvent,
     CliMessage,
     CliResult,
@@ -19,7 +18,6 @@ from ram.features.code.jobs.clis.interface import (
     LaunchOptions,
     SessionStarted,
 )
-from ram.features.code.projects.config import CliName
 from ram.llm.config import Api
 from ram.sandbox import WORKSPACE, Mount
 
@@ -57,15 +55,8 @@ exec "$@"
 """
 
 
-@dataclass(frozen=True)
-class Codex:
-    program: Path
-    version: str
-    name: CliName = "codex"
-
-    @property
-    def title(self) -> str:
-        return f"Codex {self.version}"
+class Codex(Cli):
+    name = "codex"
 
     def api(self, usual: Api) -> Api:
         return "responses"

@@ -1,9 +1,10 @@
 """What a job needs from a coding CLI."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
 from ram.agent.messages import Json
 from ram.features.code.projects.config import CliName
@@ -69,21 +70,24 @@ class CliResult:
 CliEvent = SessionStarted | CliMessage | CliStep | CliResult
 
 
-class Cli(Protocol):
+@dataclass(frozen=True)
+class Cli(ABC):
     """An adapter for one coding CLI: it builds the command line, and parses the output."""
 
-    @property
-    def name(self) -> CliName: ...
+    name: ClassVar[CliName]
+    program: Path
+    version: str
 
     @property
-    def title(self) -> str: ...
-
-    @property
-    def program(self) -> Path: ...
+    def title(self) -> str:
+        return f"{type(self).__name__} {self.version}"
 
     def api(self, usual: Api) -> Api:
-        """The API that it will speak, given the one that Ram uses for the model."""
+        """The API that the CLI will use, given the one that Ram uses for the model."""
+        return usual
 
+    @abstractmethod
     def launch(self, options: LaunchOptions) -> Launch: ...
 
+    @abstractmethod
     def read(self, line: Json) -> Iterator[CliEvent]: ...

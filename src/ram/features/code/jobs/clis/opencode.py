@@ -3,13 +3,12 @@
 import json
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 
 from ram.agent.messages import Json
 from ram.features.code.jobs.clis.interface import (
     INSTALLED_AT,
     RELAY_URL,
+    Cli,
     CliEvent,
     CliMessage,
     CliResult,
@@ -18,7 +17,6 @@ from ram.features.code.jobs.clis.interface import (
     LaunchOptions,
     SessionStarted,
 )
-from ram.features.code.projects.config import CliName
 from ram.llm.config import Api
 from ram.sandbox import WORKSPACE, Mount
 
@@ -32,21 +30,11 @@ LABELS = ("command", "filePath", "path", "pattern", "description")
 MAX_REPLY = 16_000
 
 
-@dataclass(frozen=True)
-class OpenCode:
-    program: Path
-    version: str
-    name: CliName = "opencode"
-
-    @property
-    def title(self) -> str:
-        return f"OpenCode {self.version}"
-
-    def api(self, usual: Api) -> Api:
-        return usual
+class OpenCode(Cli):
+    name = "opencode"
 
     def launch(self, options: LaunchOptions) -> Launch:
-        # Read-only and with a .gitignore: OpenCode 1 installs packages into a folder that it can write.
+        # This folder is read-only and has a .gitignore. Otherwise OpenCode 1 would install packages there.
         folder = options.scratch / "config" / "opencode"
         folder.mkdir(parents=True)
         if options.own_config:
@@ -56,12 +44,8 @@ class OpenCode:
         # Without --standalone, OpenCode 2 starts a server that outlives the run.
         argv = [program, "run", *([] if self.version.startswith(("0.", "1.")) else ["--standalone"])]
         # Passing a title saves the model call that OpenCode would make to write one.
-        argv += [
-            "--format",
-            "json",
-            "--auto",
-            *(["--session", options.session] if options.session else ["--title", "ram"]),
-        ]
+        session = ["--session", options.session] if options.session else ["--title", "ram"]
+        argv += ["--format", "json", "--auto", *session]
         env = {f"OPENCODE_DISABLE_{name}": "1" for name in OFF.split()}
         env |= {"XDG_CONFIG_HOME": "/etc/agent", "OPENCODE_CONFIG_CONTENT": json.dumps(_settings(options))}
         return Launch(argv, [Mount(self.program, program), Mount(folder.parent, "/etc/agent")], env)
@@ -99,7 +83,7 @@ def _settings(options: LaunchOptions) -> Json:
 
 
 def _step(tool: str, state: Json) -> CliStep:
-    """A tool is only reported once it has ended."""
+    """OpenCode reports a tool call only after it has ended."""
     arguments, metadata = state.get("input") or {}, state.get("metadata") or {}
     label = next((str(arguments[key]) for key in LABELS if key in arguments), "")
     exit_code = (metadata.get("metadata") or metadata).get("exit")
