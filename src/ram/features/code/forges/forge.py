@@ -78,15 +78,10 @@ class Feedback(Protocol):
 class Forge(Protocol):
     """One repository on a code host."""
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def git_url(self) -> str: ...
-
-    @property
-    def git_config(self) -> dict[str, str]:
-        """Makes git send the token to this host alone. Pass it in the environment, not as arguments."""
+    name: str
+    git_url: str
+    # This makes git send the token to this host alone. Pass it in the environment, not as arguments.
+    git_config: dict[str, str]
 
     @property
     def tools(self) -> list[Tool]:

@@ -60,9 +60,8 @@ class JobOutcome:
 
 
 def _file_line(added: str, removed: str, path: str) -> str:
-    return join(
-        " ", [f"- `{one_line(path, 200)}`", _("(binary)") if added == "-" else f"+{added} −{removed}"]
-    )
+    size = _("(binary)") if added == "-" else f"+{added} −{removed}"
+    return join(" ", [f"- `{one_line(path, 200)}`", size])
 
 
 def _masked_diff(patch: bytes) -> bytes:

@@ -155,7 +155,8 @@ class JobSubmitter:
 
 
 def _add(conn: Connection, job: Job, slots: int) -> None:
-    thread, before = job.conversation_id, [old for old in jobs.unfinished(conn) if old.step_id != job.step_id]
+    thread = job.conversation_id
+    before = [old for old in jobs.unfinished(conn) if old.step_id != job.step_id]
     in_thread = sum(old.conversation_id == thread for old in before)
     if in_thread >= MAX_WAITING:
         raise ToolError(
@@ -163,11 +164,9 @@ def _add(conn: Connection, job: Job, slots: int) -> None:
         )
     alike = sum(old.kind == job.kind for old in before)
     ahead, what = max(in_thread, alike if alike >= slots else 0), _(KINDS[job.kind])
-    text = (
-        _("{what} is waiting for its turn: {ahead} ahead of it.", what=what, ahead=ahead)
-        if ahead
-        else _("{what} has started.", what=what)
-    )
+    text = _("{what} has started.", what=what)
+    if ahead:
+        text = _("{what} is waiting for its turn: {ahead} ahead of it.", what=what, ahead=ahead)
     if jobs.add(conn, job):
         latest = f"{KINDS[job.kind]} is under way; I will report its end."
         state.put(conn, state.conversation(thread), LATEST, latest)

@@ -127,7 +127,7 @@ class Mirror:
             headers = [value for key, value in config.items() if key.endswith(".extraHeader")]
             config = {key: value for key, value in config.items() if not key.endswith(".extraHeader")}
             config |= {f"http.{endpoint}.extraHeader": header for header in headers}
-            config |= {"lfs.url": endpoint} if (self.forge and self.on_forge) or url.endswith(".git") else {}
+            config |= {"lfs.url": endpoint} if self.on_forge or url.endswith(".git") else {}
         await git(self.path, "lfs", *arguments, config=config | {"remote.origin.url": url})
 
     async def ref(self, name: str) -> str:
@@ -169,5 +169,5 @@ class Mirror:
         except GitError as error:
             if not REFUSED.search(str(error)):
                 raise
-            advice = _(BAD_TOKEN, token=any_token()) if self.forge and self.on_forge else _(NO_LOGIN)
+            advice = _(BAD_TOKEN, token=any_token()) if self.on_forge else _(NO_LOGIN)
             raise GitError(join("\n\n", [error.for_people, advice])) from None

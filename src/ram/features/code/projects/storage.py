@@ -97,7 +97,8 @@ class ProjectStorage:
         if named:
             with suppress(ForgeError):  # The forge has no token.
                 return self.forges.named(named), False
-        return self.forges.for_remote(remote), True
+        forge = self.forges.for_remote(remote)
+        return forge, forge is not None
 
     def copy_lock(self, conversation_id: int) -> asyncio.Lock:
         """Hold this lock while you build, change or remove the conversation's copy."""

@@ -103,7 +103,7 @@ class TriageStep:
             await self._ctx.approve(
                 _("Label the issue `{kind}` and reply on GitHub", kind=kind), reply, by=approver
             )
-        await tracker.comment_once(tracked.number, self._key, reply)
+        await tracker.github.feedback.reply_once(tracked.number, f"triage {self._key}", reply)
         await tracker.set_labels(tracked.number, *labels.for_kind(kind), replacing=labels.MANAGED)
         closed = await self._close_or_reopen(kind)
 
@@ -131,7 +131,7 @@ class TriageStep:
         question = _(
             "Fix {repo}#{number} and publish a draft pull request", repo=tracked.repo, number=tracked.number
         )
-        if not await self._tracker.can_write(author):
+        if not await self._tracker.github.feedback.can_write(author):
             await self._approve_fix(
                 _("{question}. Its reporter has no write access", question=question), task, "admin"
             )

@@ -20,7 +20,7 @@ from ram.i18n import _
 
 
 class IssueTracker:
-    """Reads issues from GitHub, and writes comments, labels and states."""
+    """Reads issues from GitHub, and sets their labels and states."""
 
     def __init__(self, github: GitHubRepository, rules: TriageRules) -> None:
         self.github = github
@@ -38,25 +38,22 @@ class IssueTracker:
             body=issue["body"] or "",
             author=posts.login(issue),
             is_open=issue["state"] == "open",
-            labels=_labels(issue),
+            labels=_names(issue["labels"]),
             comments=await posts.comments(self.github, tracked.number) if issue["comments"] else (),
             own={await self.github.feedback.own_login(), *self.rules.own_accounts},
         )
         if tracked.pull:
             pull = await self.github.get(f"pulls/{tracked.pull}")
-            snapshot = replace(snapshot, pull=pull_request(pull), labels=_labels(issue) | _labels(pull))
+            snapshot = replace(
+                snapshot, pull=pull_request(pull), labels=_names([*issue["labels"], *pull["labels"]])
+            )
         authors = {snapshot.author, *(post.author for post in snapshot.comments)}
         people = (login for login in authors if not is_own(login, snapshot.own))
-        return replace(snapshot, writers={login for login in people if await self.can_write(login)})
-
-    async def can_write(self, login: str) -> bool:
-        return await self.github.feedback.can_write(login)
-
-    async def comment_once(self, number: int, key: str, markdown: str) -> None:
-        await self.github.feedback.reply_once(number, f"triage {key}", markdown)
+        writers = {login for login in people if await self.github.feedback.can_write(login)}
+        return replace(snapshot, writers=writers)
 
     async def set_labels(self, number: int, *wanted: str, replacing: Iterable[str] = TURNS) -> None:
-        present = _labels(await self.issue(number))
+        present = _names((await self.issue(number))["labels"])
         missing = [name for name in wanted if name not in present]
         await self.create_labels(missing)
         await self.github.add_labels(number, missing)
@@ -92,10 +89,6 @@ def _ignore_status(status: int) -> Iterator[None]:
     except ForgeError as error:
         if error.status != status:
             raise
-
-
-def _labels(item: Json) -> set[str]:
-    return _names(item["labels"])
 
 
 def _names(labels: Iterable[Json]) -> set[str]:
