@@ -1,4 +1,4 @@
-"""Times the management API over HTTP, with 100,000 runs and a million calls stored.
+"""Times the management API over HTTP, with 100,000 runs, a million calls and 51 evaluations stored.
 
     python -m tests.benchmarks.dashboard [--runs N] [--home FOLDER] [--database-url URL]
 

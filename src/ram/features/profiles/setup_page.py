@@ -8,6 +8,7 @@ from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.profiles.definition import AgentFile, AgentProfile, read_agent
 from ram.features.profiles.selection import LAST_VALID, with_missing
+from ram.i18n import N_, _
 from ram.secrets import clean_json
 from ram.store import state
 from ram.store.database import Connection
@@ -16,7 +17,7 @@ from ram.store.database import Connection
 def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
     files = [file.get() for file in watch_folder(settings.ram_home / "agents", ".json", read_agent).get()]
     files = with_missing(files, state.get(conn, *LAST_VALID) or {})
-    default = AgentFile("", AgentProfile(id="default", name="Built in; applies where no file does"))
+    default = AgentFile("", AgentProfile(id="default", name=_("Built in; applies where no file does")))
     return [clean_json(_row(file)) for file in (*files, default)]
 
 
@@ -41,7 +42,7 @@ def _row(file: AgentFile) -> dict[str, Any]:
         "skills": _allowed(agent.allowed_skills),
         "context": context,
         "instructions": agent.instructions,
-        "error": "The file is missing, so its last valid version holds." if file.missing else "",
+        "error": _("The file is missing, so its last valid version holds.") if file.missing else "",
     }
 
 
@@ -50,5 +51,8 @@ def _allowed(patterns: list[str] | None) -> list[str] | str:
 
 
 PAGE = SetupPage(
-    "agents", "Agents", page_rows, about="Which model, tools and skills apply where, from RAM_HOME/agents."
+    "agents",
+    N_("Agents"),
+    page_rows,
+    about=N_("Which model, tools and skills apply where, from RAM_HOME/agents."),
 )
