@@ -25,7 +25,7 @@ async def answered_in(slack, sent):
 async def test_help_in_chinese_names_commands_that_work(ram, slack):
     await ram.start()
     short = await slack.reply(slack.command("帮助"))
-    assert "每周五 16:00 提醒我写周报" in short and "`状态`：" in short and not untranslated(short)
+    assert "每周五 16:00 提醒我写周报" in short and "*命令* （" in short and not untranslated(short)
     assert not untranslated(await slack.reply(slack.command("全部帮助")))
     for name, word in (("状态", "普通模式"), ("用量", "本频道"), ("上下文", "最多"), ("状太", "/ram 状态")):
         reply = await slack.reply(slack.command(name), word)
