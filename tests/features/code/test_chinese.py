@@ -12,7 +12,7 @@ CHINESE = re.compile("[一-鿿]")
 async def test_a_chinese_thread_goes_from_binding_to_a_green_draft(team, github, slack, model, coder):
     repo = github.add_repo("acme/shop", FILES)
     await team.start(repo, github, coding={"poll_seconds": 0.1})
-    await slack.reply(slack.command("解绑", user=ADMIN), "已与 shop 解绑")
+    await slack.reply(slack.command("解绑", user=ADMIN), "已与 *shop* 解绑")
     slack.command(f"绑定 {repo.url}", user=ADMIN)
     await slack.dialog("请检查后确认", ADMIN)
     slack.submit({"verify": "grep -q RATE app.py"}, user=ADMIN)

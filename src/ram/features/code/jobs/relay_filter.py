@@ -24,7 +24,7 @@ BETAS = re.compile(
 )
 LOCAL_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch", "tool_search")
 LINKS = ("image_url", "video_url", "audio_url", "file_url", "file_data", "file_id", "server_url")
-INLINE_SOURCES = ("base64", "text", "content")  # of an image or a document in Anthropic's API
+INLINE_SOURCES = ("base64", "text", "content")  # Anthropic fetches nothing for these kinds of source.
 
 
 def filter_request(raw: bytes, spec: ModelSpec, api: Api) -> tuple[bytes, list[bytes]]:

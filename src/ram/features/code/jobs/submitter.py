@@ -21,7 +21,7 @@ from ram.store import outbox, state
 from ram.store.database import Connection
 
 MAX_TASK = 100_000
-MAX_WAITING = 5  # in one thread
+MAX_WAITING = 5  # One thread can have this many open jobs.
 CONFLICT = N_("New commits on the remote conflict with the changes. Ask me to resolve that.")
 LATEST = "latest_job"  # This key of the conversation's state tells the model about the last job.
 PROGRESS = "progress_key"  # This key names the latest job's progress message.

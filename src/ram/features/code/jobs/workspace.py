@@ -19,7 +19,7 @@ from ram.store.database import Connection
 class JobWorkspace:
     """A job's project, mirror and clone. Use it only while you hold the conversation's copy lock."""
 
-    copy: ThreadCopy  # set by `load` or `start`
+    copy: ThreadCopy  # `load` or `start` sets this.
 
     def __init__(self, storage: ProjectStorage, job: Job) -> None:
         self.host = storage.host

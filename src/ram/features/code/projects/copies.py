@@ -43,14 +43,14 @@ BUNDLE = (
 class ThreadCopy:
     """The branch and unpublished work of a thread. It is in the database, so every machine sees it."""
 
-    project: str  # its key
-    base: str  # the branch that the work is for
+    project: str  # This is `Project.key`.
+    base: str  # The pull request merges into this branch.
     branch: str
-    tip: str  # the commit on the remote that unpublished work builds on
-    work: str = ""  # unpublished work, as one commit on `tip` in the mirror of `machine`
+    tip: str  # Unpublished work builds on this commit of the remote.
+    work: str = ""  # This commit on `tip` holds the unpublished work. Only the mirror of `machine` has it.
     machine: str = ""
     cli: CliName | None = None
-    source: int = 0  # the pull request that it started from
+    source: int = 0  # The work started from this pull request.
     title: str = ""
     item: int = 0
     summaries: list[str] = field(default_factory=list)
@@ -78,9 +78,9 @@ class CloneState:
     """The state of this machine's clone. It is stored beside the clone, where the sandbox cannot write."""
 
     head: str = ""  # The clone is current while this equals `ThreadCopy.head`.
-    start: str = ""  # the commit that was cloned, which both the clone and the mirror have
+    start: str = ""  # This commit was cloned, so both the clone and the mirror have it.
     safe_tree: str = ""  # This tree is on the remote, so only what differs from it can be lost.
-    setup: str = ""  # the set-up command that has run
+    setup: str = ""  # This set-up command has run in the clone.
     tidy: str = ""  # This clean-up script must run before the changes are collected.
     sessions: dict[str, str] = field(default_factory=dict)
 

@@ -21,7 +21,7 @@ class ProjectFiles:
     """Runs commands on a project's files, and decides which paths may be shown."""
 
     root: Path
-    box: Sandbox | None = None  # for a thread's copy, whose links and git settings cannot be trusted
+    box: Sandbox | None = None  # A thread's copy is read in this sandbox, as its files are not trusted.
     committed: bool = False  # Git tracks every file here, so its ignore rules do not apply.
 
     async def run(self, argv: Sequence[str], *, limit: int, stdin: bytes = b"") -> Finished:

@@ -48,7 +48,9 @@ class IssuePoller:
         self._config = storage.host.config
         self._delivered = delivered
         self._polled: dict[str, float] = {}
-        self._newest: dict[str, list[Json]] = {}  # the first page of the changes that were stored last
+        self._newest: dict[
+            str, list[Json]
+        ] = {}  # This is the first page that was last stored, by repository.
         # The issues whose reporter has answered. Until one changes, only the budget holds it back.
         self._answered: dict[tuple[str, int], triage.TrackedIssue] = {}
 

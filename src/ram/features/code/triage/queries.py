@@ -42,10 +42,10 @@ triage_repo = Table(
     "triage_repo",
     metadata,
     Column("repo", Text, primary_key=True),
-    words("since"),  # when triage was switched on; like `cursor`, in GitHub's form
-    words("cursor"),  # the latest change that has been read
+    words("since"),  # Triage was switched on at this time. Both times are in GitHub's format.
+    words("cursor"),  # Ram has read the changes up to this time.
     count("day"),
-    count("spent"),  # classifications on that day
+    count("spent"),  # This counts the classifications on `day`.
     words("problem"),  # why the last poll failed
 )
 
@@ -94,7 +94,7 @@ class TrackedIssue:
     closed_by_ram: bool = False
     handled: list[str] = field(default_factory=list)  # the comments and checks that Ram has acted on
     version: int = 0  # This counts updates, so that only one of two replicas makes each update.
-    changes: int = 0  # counts signs of activity on GitHub
+    changes: int = 0  # This counts the polls that saw activity on GitHub.
     changes_seen: int = 0
     updated_at: float = 0
 
