@@ -14,6 +14,8 @@ import time
 
 from tests.benchmarks import dashboard
 from tests.benchmarks.rig import print_header, print_row, rig
+from tests.benchmarks.speed_of_code import azure, coding, github, triage
+from tests.benchmarks.speed_of_features import claude, commands, downtime, many_tools, sign_in, stop, watches
 from tests.benchmarks.speed_of_tools import files, mcp, pages, project, steps, tools
 from tests.benchmarks.stopwatch import Stopwatch, ms, words
 from tests.support import COLLEAGUE, MEMBER
@@ -157,7 +159,9 @@ def _bytes_stored(ram):
 
 
 USUAL = turn, burst, start, round_trips, long_thread, unread_thread, controls, database
-CASES = {case.__name__: (case, {}) for case in (*USUAL, steps, tools, mcp, project, pages, files)} | {
+TOOLS = steps, tools, mcp, project, pages, files
+FEATURES = stop, commands, watches, downtime, many_tools, sign_in, claude, github, azure, coding, triage
+CASES = {case.__name__: (case, {}) for case in (*USUAL, *TOOLS, *FEATURES)} | {
     "http": (turn, {"transport": "http"}),
     "postgres": (turn, {"postgres": True}),
 }

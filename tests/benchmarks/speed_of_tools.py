@@ -7,7 +7,7 @@ from itertools import pairwise
 from PIL import Image
 
 from tests.benchmarks.stopwatch import ms, words
-from tests.documents.samples import pdf
+from tests.documents.samples import pdf, scan, word, zipped
 from tests.features.mcp.real_servers import confirm, open_tools
 from tests.features.mcp.test_servers import STDIO, HttpServer
 from tests.features.web.servers import Site
@@ -28,6 +28,17 @@ async def use(watch, tool, /, *, count=5, asking="hello", **arguments):
     turns = await watch.turns(count, calls(tool, **arguments), words(5), text=asking)
     assert watch.ram.rows("tool_call")[-1].status == "ok", watch.model.tool_results
     return ms(turn.to_requests[-1] - turn.to_requests[0] for turn in turns)
+
+
+async def approve(watch, tool, /, *, count=3, **arguments):
+    """A tool that asks first. The time is from the mention to the card, and from the click to the answer."""
+    cards, clicks = [], []
+    for _ in range(count):
+        watch.model.script(calls(tool, **arguments), "It is done.")
+        cards.append(await watch.until_shown("Approve", watch.mention))
+        clicks.append(await watch.click("Approve", "It is done."))
+        assert watch.ram.rows("tool_call")[-1].status == "ok", watch.model.tool_results
+    return f"{ms(cards)}, {ms(clicks)}"
 
 
 async def steps(watch, times):
@@ -63,8 +74,13 @@ async def tools(watch, times):
             f"{memories} memories",
             await use(watch, "remember", text="Releases need a review"),
         )
+        forgotten = [await watch.turn(calls("forget", number=str(n)), words(5)) for n in range(1, 6)]
+        assert watch.model.tool_results == ["Forgotten."]
+        yield "`forget`", "", ms(turn.to_requests[1] - turn.to_requests[0] for turn in forgotten)
         yield "`web_search`", f"{6 * size // 4000} KB", await use(watch, "web_search", query="release")
     yield "`bash`", f"{size // 1000} KB", await use(watch, "bash", command=f"seq 10000 | head -c {size}")
+    writing = f"seq 10000 | head -c {size} > numbers"
+    yield "`bash` that writes a file", "", await use(watch, "bash", command=writing)
     yield (
         "`upload_file`",
         f"{size // 1000} KB",
@@ -73,6 +89,8 @@ async def tools(watch, times):
     yield "`load_skill`", f"{skills} skills", await use(watch, "load_skill", name="skill-1")
     yield "`recall`", f"{memories} memories", await use(watch, "recall", query="service released")
     yield "`read_channel`", "", await use(watch, "read_channel", count=1)
+    sending = await approve(watch, "send_message", to="#random", text=log(300 * times))
+    yield "`send_message`: to the card, from the click", f"{300 * times:,} bytes", sending
     turns = await watch.turns(9, text="When is service 7 released?")
     yield "Mention to model request, with all these", "", ms(turn.to_requests[0] for turn in turns)
     watch.model.script(calls("ask_user", question="Which colour?", options=["Blue"]), words(5))
@@ -146,10 +164,17 @@ async def files(watch, times):
     for name, content in {
         "server.log": log(2_000_000 * times).encode(),
         "photo.jpg": photo.getvalue(),
+        "scan.pdf": scan(3 * times),
+        "contract.docx": word(log(50_000 * times)),
+        "sources.zip": zipped({f"src/{n}.py": log(1000) for n in range(1000 * times)}),
     }.items():
-        channel, size = f"C0FILE{len(content)}", f"{len(content) / 1e6:.1f} MB"
+        channel, size = f"C0FILE{len(content)}", f"{len(content) // 1000:,} KB"
         turn = watch.mention(files=[watch.slack.files.add(name, content)], channel=channel)
         others = await watch.beside(turn)
         assert not any("could not be read" in row.text for row in watch.ram.rows("message"))
         yield f"{name}: mention to full answer", size, ms([turn.to_answer])
         yield f"{name}: the slowest answer beside it", "", ms([max(others)])
+    attached = [watch.slack.files.add("photo.jpg", photo.getvalue())]
+    turn = await watch.turn(calls("view_image", path="photo.jpg"), words(5), files=attached)
+    assert watch.ram.rows("tool_call")[-1].status == "ok", watch.model.tool_results
+    yield "`view_image` of the photo", "", ms([turn.to_requests[1] - turn.to_requests[0]])

@@ -1,6 +1,7 @@
 """Times turns of a real `ram serve` from outside, by the stand-ins' clocks."""
 
 import asyncio
+import inspect
 import statistics
 import time
 from dataclasses import dataclass, field
@@ -86,6 +87,30 @@ class Stopwatch:
             assert time.monotonic() - turn.began < PATIENCE, self.slack.transcript()
             others.append((await self.turn(channel="C0BESIDE")).to_answer)
         return others
+
+    async def until_shown(self, text, act, *arguments, **options):
+        """Seconds from `act`, which may be async, until Ram next posts or edits a message with this text."""
+        shown, watchers = asyncio.Future(), self.slack.workspace.watchers
+
+        def look(message):
+            if message.user == BOT_USER and not shown.done() and text in message.visible_text:
+                shown.set_result(time.monotonic())
+
+        watchers.append(look)
+        began = time.monotonic()
+        if inspect.isawaitable(acting := act(*arguments, **options)):
+            await acting
+        await self.slack.until(shown.done, PATIENCE)
+        watchers.remove(look)
+        return shown.result() - began
+
+    async def command(self, text, expecting, count=5, **who):
+        return ms([await self.until_shown(expecting, self.slack.command, text, **who) for _ in range(count)])
+
+    async def click(self, label, expecting, **who):
+        """Press a button in the latest thread."""
+        message = await self.slack.button(self.sent, label)
+        return await self.until_shown(expecting, self.slack.click, message, label, **who)
 
     async def ack(self, sent):
         await self.slack.acked(sent)
