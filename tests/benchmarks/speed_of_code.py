@@ -77,9 +77,10 @@ async def azure(watch, times):
     files, comments, failures = 10 * times, 30 * times, times
     async with code_host(watch, AzureDevOps) as (host, team):
         inline = change(repo := host.add_repo("shop"), files)
+        for _ in range(2 * times):
+            host.add_pull(repo, "topic", "Round the total")
         for n in range(1, comments + 1):
             host.add_work_item(n, f"Wrong total {n}")
-            host.add_pull(repo, "topic", "Round the total")
             host.add_thread(1, log(300))
             host.comments[1].append(log(300))
             host.add_build(
@@ -92,14 +93,14 @@ async def azure(watch, times):
         reads = [
             ("ado_search", f"{comments} items", {"words": "total"}),
             ("ado_work_item", f"{comments} comments", {"id": 1}),
-            ("ado_pull_requests", "", {}),
+            ("ado_pull_requests", f"{2 * times} open", {}),
             ("ado_pull_request", f"{files} files", {"id": 1}),
             ("ado_pull_request", "", {"id": 1, "diff": "/"}),
             ("ado_builds", "", {}),
             ("ado_build", f"{failures} failed", {"id": 1}),
         ]
         writes = [
-            ("ado_comment", "", {"on": "work_item", "id": 1, "comment": log(300 * times)}),
+            ("ado_comment", "", {"on": "work_item", "id": 1, "comment": log(250 * times)}),
             ("ado_review", f"{len(inline)} comments", {"id": 1, "summary": "No.", "comments": inline}),
             ("ado_new_work_item", "", {"title": "Totals overflow", "description": log(300 * times)}),
         ]

@@ -11,7 +11,7 @@ from tests.benchmarks.stopwatch import PATIENCE, ms, words
 from tests.features.mcp.test_accounts import WHOAMI, Service, authorize, link_for
 from tests.features.mcp.test_servers import STDIO
 from tests.llm.provider import KEY
-from tests.support import ADMIN, MEMBER, Reply, app_home, calls, dm_channel
+from tests.support import ADMIN, COLLEAGUE, MEMBER, Reply, app_home, calls, dm_channel
 from tests.support.claude import MODEL, Claude
 from tests.support.git_host import BareRepository
 from tests.support.projects import alive
@@ -28,18 +28,18 @@ async def stop(watch, times):
     await watch.start()
     watch.model.script(Reply(["word "] * 200 * times + [asyncio.Event()]))
     watch.mention()
-    yield "Stop in a model's stream", f"{200 * times:,} chunks", ms([await watch.click("Stop", "Stopped.")])
+    yield "Stop in a model's stream", f"{200 * times:,} chunks", ms([await watch.click("Stop", "Stopped")])
     children = f"[subprocess.Popen(['sleep', '7301']) for _ in range({10 * times})]"
     watch.model.script(calls("bash", command=f'python3 -c "import subprocess; {children}[0].wait()"'))
     watch.mention()
     await until(lambda: len(alive("7301")) == 10 * times)
-    yield "Stop in a command", f"{10 * times} processes", ms([await watch.click("Stop", "Stopped.")])
+    yield "Stop in a command", f"{10 * times} processes", ms([await watch.click("Stop", "Stopped")])
     await until(lambda: not alive("7301"))
     watch.model.default = words(20, delay=60)
     for _ in range(count := 3 * times):
         watch.mention()
     await until(lambda: watch.model.active == count)
-    yield "`/ram stop`", f"{count} runs", await watch.command("stop", f"{count} runs", count=1)
+    yield "`/ram stop`", f"{count} runs", await watch.command("stop", f"Stopped {count}", count=1)
 
 
 async def commands(watch, times):
@@ -63,7 +63,7 @@ async def commands(watch, times):
 
     for number in range(2 * times):
         await watch.turn(calls("schedule", prompt="Report", cron="0 9 1 1 *"), channel=f"C0TASK{number}")
-    assert len(watch.ram.rows("schedule")) == 2 * times
+    assert len(watch.ram.sql("SELECT id FROM schedule")) == 2 * times
     await app_home.visit(slack := watch.slack)
     opened, calls_before = time.monotonic(), len(slack.calls)
     await app_home.visit(slack)
@@ -90,7 +90,7 @@ async def watches(watch, times):
 async def downtime(watch, times):
     await watch.start()
     slack, thread, count = watch.slack, watch.sent, 20 * times
-    said = [slack.say(f"The password is {n}", thread=thread) for n in range(count)]
+    said = [slack.say(f"The password is {n}", thread=thread, user=COLLEAGUE) for n in range(count)]
     await watch.turn(thread=thread)
     await slack.acked(slack.delete(said[-1]))
     turn = await watch.turn(thread=thread)

@@ -46,6 +46,7 @@ async def test_a_plan_is_ticked_off_in_one_message_and_then_goes(ram, slack, mod
     live = await shows(slack, sent, *ticked("⏳○○"))
     second.set()
     assert await shows(slack, sent, *ticked("✓⏳○")) is live
+    assert len(live.tasks) in (0, len(STEPS))
     assert live.streaming == slack.workspace.agent_features
     last.set()
     answer = await only_message(ram, slack, sent)

@@ -273,8 +273,9 @@ class GitHub(GitHost):
 def files(repo, number):
     pull = repo.pull(number)
     base, head = pull["base"]["ref"], pull["head"]["sha"]
-    for letter, path in repo.changes(base, head):
-        _, mark, hunks = repo.git("diff", f"{base}...{head}", "--", path).partition("@@")
+    diffs = f"\n{repo.git('diff', '--no-renames', f'{base}...{head}')}".split("\ndiff --git ")[1:]
+    for (letter, path), diff in zip(repo.changes(base, head), diffs, strict=True):
+        _, mark, hunks = diff.partition("@@")
         entry = {"filename": path, "status": {"A": "added", "D": "removed"}.get(letter, "modified")}
         yield entry | ({"patch": mark + hunks} if mark else {})
 

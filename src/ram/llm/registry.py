@@ -25,9 +25,8 @@ class Registry:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.prices = PriceList(settings.ram_home)
-        self._in_use: WeakSet[LanguageModel] = (
-            WeakSet()
-        )  # A removed model needs its price until its runs end.
+        # A removed model needs its price until its runs end.
+        self._in_use: WeakSet[LanguageModel] = WeakSet()
         self._closing: set[asyncio.Task[None]] = set()
         self._has_prices = asyncio.Event()
         self._is_first_read, self._had_file = True, False

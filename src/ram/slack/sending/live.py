@@ -27,7 +27,6 @@ from ram.slack.sending.stream import APPEND, MAX_SECONDS, STATUS, NativeStream, 
 
 STEPS_DELAY = 0.3  # a quicker run shows its text and nothing else
 BUTTON_DELAY = 2.0  # a run without tools gets its Stop button after this time
-PLAN_DELAY = 3.0  # a quicker run does not show its plan
 BURST_SECONDS, MAX_BURSTS = 0.003, 5
 APPEND_PAUSE, FIRST_EDIT_PAUSE, EDIT_PAUSE, RETRY_PAUSE = 0.5, 0.75, 3.0, 1.0
 IN_FLIGHT_SECONDS = 1.0  # how long the answer waits for an edit that is under way
@@ -68,7 +67,6 @@ class LiveReply:
         self._turn_start = 0  # the first piece of the model's current turn
         self._steps: dict[int, tuple[str, str]] = {}
         self._checklist: Checklist | None = None
-        self._plan_delay = PLAN_DELAY
         # What Slack shows.
         self._stream = NativeStream(poster, recipient or {})
         self._message = LiveMessage(poster)
@@ -86,10 +84,8 @@ class LiveReply:
 
     def planned(self, checklist: Checklist | None) -> None:
         if checklist != self._checklist:
-            if not self._pieces:  # The run resumes, so it has been long already.
-                self._plan_delay = STEPS_DELAY
             self._checklist = checklist
-            self._timer.draw_by(max(self._began_at + self._plan_delay, self._pause_ends_at))
+            self._timer.draw_by(max(self._began_at + STEPS_DELAY, self._pause_ends_at))
 
     def wrote(self, text: str) -> None:
         self._pieces.append(text)
@@ -174,7 +170,7 @@ class LiveReply:
 
     async def _draw_run(self) -> bool:
         age = self._age() + 0.01  # a timer may fire a moment early
-        steps = self._plan() or (self._steps if age >= STEPS_DELAY else {})
+        steps = (self._plan() or self._steps) if age >= STEPS_DELAY else {}
         text = markdown.settled(self._text()[:SHOWN_CHARACTERS]) if self._shows_text else ""
         needs_button = bool(steps) or age >= BUTTON_DELAY
         self._has_new_text, done = False, True
@@ -195,8 +191,6 @@ class LiveReply:
 
         self._has_shown_text |= done and bool(text or self._checklist)
         self._has_new_text |= not done
-        if self._checklist and age < self._plan_delay:
-            self._timer.draw_by(self._began_at + self._plan_delay)
         if not needs_button:
             self._timer.draw_by(self._began_at + (STEPS_DELAY if age < STEPS_DELAY else BUTTON_DELAY))
         if (
@@ -256,10 +250,8 @@ class LiveReply:
             await set_status(self._poster, "processing")
 
     def _plan(self) -> Tasks:
-        """The plan takes the place of the tool steps. It is empty if there is none to show yet."""
-        if not self._checklist or self._age() + 0.01 < self._plan_delay:
-            return {}
-        return plan_cards(self._checklist, self._steps)
+        """The plan takes the place of the tool steps. It is empty if there is none."""
+        return plan_cards(self._checklist, self._steps) if self._checklist else {}
 
     def _text(self) -> str:
         return clean(without_checklist("".join(self._pieces), is_growing=True))
