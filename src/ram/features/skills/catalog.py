@@ -11,6 +11,7 @@ from ram.features.skills.directory import Skill
 from ram.features.skills.format import SkillError, parse, slug
 from ram.features.skills.mounting import MOUNTED_AT
 from ram.features.skills.needs import unmet_needs
+from ram.i18n import in_english
 from ram.keyword_search import MAX_QUERY, keywords, ranked, stems
 from ram.prompts import Prompts
 
@@ -59,11 +60,8 @@ class SkillCatalog:
                     f"No skill here has that name. The closest:\n{others}", failed=True, untrusted=False
                 )
             try:
-                text = await asyncio.to_thread(
-                    lambda: (
-                        (skill.read(file) or "The file is empty.") if file else _body(skill, self._has_shell)
-                    )
-                )
+                with in_english():  # People are shown the same errors, but here the model reads them.
+                    text = await asyncio.to_thread(_load, skill, file, self._has_shell)
             except (SkillError, OSError) as error:
                 raise ToolError(f"It cannot be loaded: {error}.") from None
             details = {"skill": skill.name, "origin": skill.origin} | ({"file": file} if file else {})
@@ -95,7 +93,9 @@ class SkillCatalog:
         return "\n".join(f"- {skill.name}: {skill.description[:SUMMARY]}" for skill in best)
 
 
-def _body(skill: Skill, has_shell: bool) -> str:
+def _load(skill: Skill, file: str, has_shell: bool) -> str:
+    if file:
+        return skill.read(file) or "The file is empty."
     parts = [f"# Skill: {skill.name}", parse(skill.text()).body]
     if files := skill.files(FILES_LISTED):
         parts += [f"Its files: {', '.join(files)}", _location(skill) if has_shell else NO_SHELL]

@@ -8,6 +8,7 @@ from ram.agent.truncation import truncate_middle
 from ram.features.skills.installer import install_skills, update_skills
 from ram.features.skills.registry import PROJECT_FOLDER, SkillRegistry
 from ram.host import Command, Host, Refusal
+from ram.i18n import N_, _
 from ram.store import state
 
 TRUSTED = "skills_project"  # in a channel's state: the checkout whose skills an admin has enabled
@@ -53,27 +54,35 @@ def commands(host: Host, registry: SkillRegistry) -> list[Command]:
 
     async def trust(place: Place) -> str:
         if not (project := host.bound_checkout(place)):
-            raise Refusal("No project is bound to this channel. `/ram bind <URL>` binds one.")
+            raise Refusal(_("No project is bound to this channel. `/ram bind <URL>` binds one."))
         await host.db.write(state.put, state.channel(place.channel), TRUSTED, project.path)
         listed = await registry.listing(host.db, Path(project.path))
-        return f"The skills in {project.name}'s `{PROJECT_FOLDER}` are on in this channel.\n\n{listed}"
+        text = _(
+            "The skills in {project}'s `{folder}` are on in this channel.",
+            project=project.name,
+            folder=PROJECT_FOLDER,
+        )
+        return f"{text}\n\n{listed}"
 
     async def distrust(place: Place) -> str:
         await host.db.write(state.put, state.channel(place.channel), TRUSTED, None)
-        return "The project's skills are off in this channel."
+        return _("The project's skills are off in this channel.")
 
     return [
-        Command("skills", "List the skills", listing),
-        Command("skills list", "The same", listing),
-        Command("skills show <name>", "Show a skill's instructions", show),
+        Command(N_("skills"), N_("List the skills"), listing),
+        Command(N_("skills list"), N_("The same"), listing),
+        Command(N_("skills show <name>"), N_("Show a skill's instructions"), show),
         Command(
-            "skills install <source> [subfolder]", "Install from a git URL or a path", install, admin=True
+            N_("skills install <source> [subfolder]"),
+            N_("Install from a git URL or a path"),
+            install,
+            admin=True,
         ),
-        Command("skills update [name]", "Update from where they were installed", update, admin=True),
-        Command("skills enable <name>", "Offer a skill again", enable, admin=True),
-        Command("skills disable <name>", "Stop offering a skill", disable, admin=True),
-        Command("skills remove <name>", "Delete an installed skill", remove, admin=True),
-        Command("skills rescan", "Read the skills' folders again", rescan, admin=True),
-        Command("skills project on", "Use the bound project's skills here", trust, admin=True),
-        Command("skills project off", "Stop using them", distrust, admin=True),
+        Command(N_("skills update [name]"), N_("Update from where they were installed"), update, admin=True),
+        Command(N_("skills enable <name>"), N_("Offer a skill again"), enable, admin=True),
+        Command(N_("skills disable <name>"), N_("Stop offering a skill"), disable, admin=True),
+        Command(N_("skills remove <name>"), N_("Delete an installed skill"), remove, admin=True),
+        Command(N_("skills rescan"), N_("Read the skills' folders again"), rescan, admin=True),
+        Command(N_("skills project on"), N_("Use the bound project's skills here"), trust, admin=True),
+        Command(N_("skills project off"), N_("Stop using them"), distrust, admin=True),
     ]

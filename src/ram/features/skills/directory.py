@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from ram import disk
 from ram.features.skills.format import SkillError, decode, parse, slug
+from ram.i18n import _, english
 from ram.keyword_search import index_terms
 from ram.logs import log
 from ram.sandbox import UnsafeFile, read_file
@@ -70,11 +71,17 @@ class Skill:
         """All its files, SKILL.md included. Raises SkillError if they are too many or too large to copy."""
         stats = {file: os.lstat(self.main.parent / file) for file in (self.main.name, *self.files(MAX_FILES))}
         if len(stats) > MAX_FILES or sum(stat.st_size for stat in stats.values()) > MAX_BYTES:
-            raise SkillError(f"A skill has at most {MAX_FILES:,} files and {MAX_BYTES // 10**6} MB. Trim it.")
+            raise SkillError(
+                _(
+                    "A skill has at most {files:,} files and {size} MB. Trim it.",
+                    files=MAX_FILES,
+                    size=MAX_BYTES // 10**6,
+                )
+            )
         return [FileStamp(file, stat.st_size, stat.st_ctime_ns) for file, stat in stats.items()]
 
     def copy_to(self, folder: Path, files: Sequence[FileStamp]) -> None:
-        """A file that starts with `#!` or is a compiled program becomes executable."""
+        """Copy the files. A script with `#!` or a compiled program becomes executable."""
         disk.require(folder, sum(file.size for file in files))
         for file in files:
             (copy := folder / file.path).parent.mkdir(parents=True, exist_ok=True)
@@ -105,7 +112,9 @@ def read_skill(origin: Origin, root: Path, main: Path) -> Skill:
     try:
         document = parse(clean(skill.text()))
     except SkillError as error:
-        return replace(skill, error=f"{main.parent.name}/{main.name}: {error}.")
+        return replace(
+            skill, error=_("{folder}/{file}: {error}.", folder=main.parent.name, file=main.name, error=error)
+        )
     name = document.name or skill.name
     return replace(skill, name=name, description=document.description, requires=document.requires)
 
@@ -133,13 +142,18 @@ class SkillDirectory:
             watched = str(mains[0] if mains else folder)
             stamps[watched] = _stamp(watched)
             main = mains[0] if mains else folder / MAIN_FILE
-            # An operator may link a skill's folder into RAM_HOME. Anyone can add a link to a project.
+            # Only the operator can add a link to RAM_HOME, so trust it. Anyone can add one to a project.
             skill = read_skill(self._origin, self._root or folder, main)
             if not skill.error and (first := skills.get(skill.name)):
-                clash = f"{folder.name}: {first.main.parent.name} is named {skill.name} too. Rename one."
+                clash = _(
+                    "{folder}: {other} is named {name} too. Rename one.",
+                    folder=folder.name,
+                    other=first.main.parent.name,
+                    name=skill.name,
+                )
                 skill = replace(skill, name=slug(folder.name), error=clash)
             if skill.error:
-                log.warning("skill not loaded", reason=skill.error)
+                log.warning("skill not loaded", reason=english(skill.error))
                 broken.append(skill)
             else:
                 skills[skill.name] = skill

@@ -1,11 +1,11 @@
-"""Reading a SKILL.md: YAML front matter, then Markdown. Lenient, as the Agent Skills format advises."""
+"""Parses a SKILL.md: YAML front matter, then Markdown. It is lenient, as the Agent Skills format advises."""
 
 import json
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from ram.host import Refusal
+from ram.i18n import _
 
 MAX_DESCRIPTION = 1024
 MAX_FRONT_MATTER = 10_000
@@ -20,7 +20,7 @@ _BARE_VALUE = re.compile(
 
 
 class SkillError(Refusal):
-    """For people: what is wrong with a skill or its source, and what to do."""
+    """Tells a person what is wrong with a skill or its source, and what to do."""
 
 
 @dataclass(frozen=True)
@@ -30,23 +30,25 @@ class SkillFile:
     name: str  # empty if it has none
     description: str
     body: str
-    requires: tuple[str, ...]  # patterns; each, or one of its "|" alternatives, must match a tool of the run
+    requires: tuple[str, ...]  # Each of these patterns must match a tool of the run. "|" separates choices.
 
 
 def decode(content: bytes) -> str:
     try:
         return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise SkillError("it is not UTF-8 text. Save it as UTF-8") from None
+        raise SkillError(_("it is not UTF-8 text. Save it as UTF-8")) from None
 
 
 def parse(text: str) -> SkillFile:
     if not (found := _FRONT_MATTER.match(text[:MAX_FRONT_MATTER])):
-        raise SkillError("it must begin with a name and a description between two lines of ---")
+        raise SkillError(_("it must begin with a name and a description between two lines of ---"))
     fields = _fields(found[1])
     description = " ".join(_text(fields, "description").split())
     if not description:
-        raise SkillError("it has no description. Add a line `description: what it does, and when to use it`")
+        raise SkillError(
+            _("it has no description. Add a line `description: what it does, and when to use it`")
+        )
     metadata = fields.get("metadata")
     requires = _text(metadata, "requires-tools") if isinstance(metadata, dict) else ""
     return SkillFile(
@@ -62,7 +64,7 @@ def slug(name: str) -> str:
     return re.sub(r"[\W_]+", "-", name.lower())[:MAX_NAME].strip("-")
 
 
-def _fields(front_matter: str) -> dict[str, Any]:
+def _fields(front_matter: str) -> dict[str, object]:
     import yaml
 
     # People write "Use when: …" and "issue #12" without quotes. YAML refuses one and cuts off the other.
@@ -72,7 +74,9 @@ def _fields(front_matter: str) -> dict[str, Any]:
         fields = yaml.load(quoted.expandtabs(2), yaml.BaseLoader)  # builds only strings, lists and dicts
     except (yaml.YAMLError, RecursionError) as error:
         problem = getattr(error, "problem", "") or "unreadable"
-        raise SkillError(f"its front matter is not valid YAML ({problem}). Correct it there") from None
+        raise SkillError(
+            _("its front matter is not valid YAML ({problem}). Correct it there", problem=problem)
+        ) from None
     return {key.lower(): value for key, value in fields.items()} if isinstance(fields, dict) else {}
 
 
@@ -81,7 +85,7 @@ def _quote(line: re.Match[str]) -> str:
     return f"{line[1]}: {json.dumps(value, ensure_ascii=False)}"
 
 
-def _text(fields: dict[str, Any], name: str) -> str:
+def _text(fields: dict[str, object], name: str) -> str:
     if not isinstance(value := fields.get(name, ""), str):
-        raise SkillError(f"its {name} must be text. Put it in quotes")
+        raise SkillError(_("its {name} must be text. Put it in quotes", name=name))
     return value

@@ -1,4 +1,4 @@
-"""Installing and updating skills. Each is copied whole or not at all, and a failure stops no other."""
+"""Installs and updates skills. Each is copied whole or not at all, and one failure does not stop the rest."""
 
 import asyncio
 import hashlib
@@ -16,6 +16,7 @@ from ram.features.skills.directory import MAIN_FILE, Skill, SkillDirectory, read
 from ram.features.skills.format import SkillError, slug
 from ram.features.skills.needs import unmet_needs
 from ram.features.skills.sources import Source
+from ram.i18n import _
 
 RECEIPT = ".source.json"
 _writing = threading.Lock()
@@ -36,7 +37,7 @@ class Outcome(NamedTuple):
 
 async def install_skills(directory: SkillDirectory, source: str, subfolder: str = "") -> str:
     """Install every skill of the source, and update those that came from it before."""
-    return _report(await _take(directory, Source.parse(source, subfolder)))
+    return _report(await _install_from(directory, Source.parse(source, subfolder)))
 
 
 async def update_skills(directory: SkillDirectory, name: str = "") -> str:
@@ -44,16 +45,25 @@ async def update_skills(directory: SkillDirectory, name: str = "") -> str:
     outcomes: list[Outcome] = []
     for source, names in (await asyncio.to_thread(_by_source, directory, slug(name))).items():
         try:
-            outcomes += await _take(directory, source, only=names)
+            outcomes += await _install_from(directory, source, only=names)
         except SkillError as error:
-            outcomes.append(Outcome(f"Not updated: {', '.join(names)}. {error}", failed=True))
+            outcomes.append(_not_updated(names, str(error)))
+    if name and not outcomes:
+        raise SkillError(
+            _(
+                "No skill named {name} was installed from a known source. Use `skills install <source>`.",
+                name=slug(name),
+            )
+        )
     if not outcomes:
-        subject = f"No skill named {slug(name)}" if name else "No skill"
-        raise SkillError(f"{subject} was installed from a known source. Use `skills install <source>`.")
+        raise SkillError(_("No skill was installed from a known source. Use `skills install <source>`."))
     if not name and (unknown := await asyncio.to_thread(_without_source, directory)):
-        advice = "No source is known. Use `skills install <source>` once."
-        outcomes.append(Outcome(f"Not updated: {', '.join(unknown)}. {advice}", failed=True))
+        outcomes.append(_not_updated(unknown, _("No source is known. Use `skills install <source>` once.")))
     return _report(outcomes)
+
+
+def _not_updated(names: Sequence[str], reason: str) -> Outcome:
+    return Outcome(_("Not updated: {names}. {reason}", names=", ".join(names), reason=reason), failed=True)
 
 
 def _without_source(directory: SkillDirectory) -> list[str]:
@@ -69,12 +79,14 @@ def _by_source(directory: SkillDirectory, name: str) -> dict[Source, list[str]]:
     return names
 
 
-async def _take(directory: SkillDirectory, source: Source, only: Collection[str] = ()) -> list[Outcome]:
+async def _install_from(
+    directory: SkillDirectory, source: Source, only: Collection[str] = ()
+) -> list[Outcome]:
     try:
         async with source.main_files() as mains:
             return await asyncio.to_thread(_copy_all, directory, source, mains, only)
     except OSError as error:
-        raise SkillError(f"Nothing was installed: {error}.") from None
+        raise SkillError(_("Nothing was installed: {error}.", error=error)) from None
 
 
 def _copy_all(
@@ -82,26 +94,27 @@ def _copy_all(
 ) -> list[Outcome]:
     skills = [read_skill("installed", main.parent, main) for main in mains]
     gone = sorted(set(only) - {skill.name for skill in skills})
-    outcomes = [Outcome(f"Kept {name}: its source no longer has it.") for name in gone]
+    outcomes = [Outcome(_("Kept {name}: its source no longer has it.", name=name)) for name in gone]
     taken: set[str] = set()
     with _writing:
         directory.scan()
         for skill in (skill for skill in skills if not only or skill.name in only):
             try:
                 if skill.error or not skill.name:
-                    raise SkillError(skill.error or f"Give it a name in {MAIN_FILE}.")
+                    raise SkillError(skill.error or _("Give it a name in {file}.", file=MAIN_FILE))
                 if skill.name in taken:
-                    raise SkillError("The source has another skill of this name.")
+                    raise SkillError(_("The source has another skill of this name."))
                 taken.add(skill.name)
-                line = _copy(directory, source, skill)
-                about = f": {skill.description}" if len(mains) == 1 and line.startswith("Installed") else "."
-                outcomes.append(Outcome(line + about, lacks=unmet_needs(skill)))
+                line = _copy(directory, source, skill, with_description=len(mains) == 1)
+                outcomes.append(Outcome(line, lacks=unmet_needs(skill)))
             except (SkillError, OSError) as error:
-                outcomes.append(Outcome(f"Skipped {skill.name or 'a skill'}: {error}", failed=True))
+                line = _("Skipped {name}: {error}", name=skill.name or _("a skill"), error=error)
+                outcomes.append(Outcome(line, failed=True))
     return outcomes
 
 
-def _copy(directory: SkillDirectory, source: Source, skill: Skill) -> str:
+def _copy(directory: SkillDirectory, source: Source, skill: Skill, *, with_description: bool) -> str:
+    """Install or update one skill, and return a sentence that says which it was."""
     present = (other.main.parent for other in directory.skills if other.name == skill.name)
     target = next(present, directory.folder / skill.name)
     is_update = os.path.lexists(target)
@@ -116,11 +129,15 @@ def _copy(directory: SkillDirectory, source: Source, skill: Skill) -> str:
             _require_replaceable(target, source, receipt.digest)
         if is_update and _digest(target) == receipt.digest:
             (copy / RECEIPT).replace(target / RECEIPT)  # The branch may be another one now.
-            return f"{skill.name} is up to date"
+            return _("{name} is up to date.", name=skill.name)
         if is_update:
             target.rename(Path(staging, "old"))
         copy.rename(target)
-    return f"{'Updated' if is_update else 'Installed'} {skill.name}"
+    if is_update:
+        return _("Updated {name}.", name=skill.name)
+    if with_description:
+        return _("Installed {name}: {description}", name=skill.name, description=skill.description)
+    return _("Installed {name}.", name=skill.name)
 
 
 def _require_replaceable(folder: Path, source: Source, new_digest: str) -> None:
@@ -128,12 +145,12 @@ def _require_replaceable(folder: Path, source: Source, new_digest: str) -> None:
         if _digest(folder) == new_digest:  # Nothing is lost, and the skill gains a source to update from.
             return
         raise SkillError(
-            "It is here already, with other files and no known source. To replace it, remove it first."
+            _("It is here already, with other files and no known source. To replace it, remove it first.")
         )
     if not receipt.source.is_same_place(source):
-        raise SkillError("It is installed already, from another source. To replace it, remove it first.")
+        raise SkillError(_("It is installed already, from another source. To replace it, remove it first."))
     if receipt.digest != _digest(folder):
-        raise SkillError("It was edited after it was installed. To replace it, remove it first.")
+        raise SkillError(_("It was edited after it was installed. To replace it, remove it first."))
 
 
 def _receipt(folder: Path) -> Receipt | None:
@@ -152,14 +169,17 @@ def _digest(folder: Path) -> str:
 
 
 def _report(outcomes: Sequence[Outcome]) -> str:
-    """Raises SkillError if everything failed."""
-    lines = [each.line + (f" The sandbox lacks: {each.lacks}." if each.lacks else "") for each in outcomes]
+    """List the outcomes. Raise them as a SkillError if all of them failed."""
+    lines = [
+        _("{line} The sandbox lacks: {needs}.", line=each.line, needs=each.lacks) if each.lacks else each.line
+        for each in outcomes
+    ]
     text = lines[0] if len(lines) == 1 else "\n".join(f"- {line}" for line in lines)
     if all(each.failed for each in outcomes):
         raise SkillError(text)
     if any(each.lacks for each in outcomes):
-        text += (
-            "\n\nSteps that use what is lacking will fail. Install programs under /usr on Ram's machine,"
+        text += "\n\n" + _(
+            "Steps that use what is lacking will fail. Install programs under /usr on Ram's machine,"
             " and Python modules in Ram's environment."
         )
     return text

@@ -10,6 +10,7 @@ from ram.features.skills.commands import commands, trusted_project
 from ram.features.skills.mounting import SkillMounter
 from ram.features.skills.registry import DISABLED, SkillRegistry
 from ram.host import Host, Plan
+from ram.i18n import _
 
 _catalog = lru_cache(maxsize=64)(SkillCatalog)
 
@@ -40,7 +41,8 @@ async def install(host: Host) -> None:
 
     async def status(place: Place) -> str:
         broken = [skill.name for skill in await registry.skills(trusted_project(host, place)) if skill.error]
-        return f"Broken skills: {', '.join(broken)}. `/ram skills` says why." if broken else ""
+        names = ", ".join(broken)
+        return _("Broken skills: {names}. `/ram skills` says why.", names=names) if broken else ""
 
     host.add_planner(plan)
     host.status_lines.append(status)

@@ -10,6 +10,7 @@ from ram.agent.truncation import truncate
 from ram.config import BUNDLED
 from ram.features.skills.directory import Skill, SkillDirectory
 from ram.features.skills.format import SkillError, slug
+from ram.i18n import N_, _
 from ram.store import state
 from ram.store.database import Connection, Database
 
@@ -17,6 +18,7 @@ DISABLED = "skills_disabled"  # in the workspace's state: a list of names
 PROJECT_FOLDER = ".agents/skills"
 MAX_LISTED = 40  # with their descriptions
 SUMMARY = 160
+ORIGINS = {"shipped": N_("shipped"), "installed": N_("installed"), "project": N_("project")}
 
 
 class SkillRegistry:
@@ -47,41 +49,50 @@ class SkillRegistry:
         skills = {skill.name: skill for skill in reversed(await self.skills(project))}
         if skill := skills.get(slug(name)):
             return skill
-        close = get_close_matches(slug(name), skills, n=1)
-        raise SkillError(
-            "There is no such skill. " + (f"Did you mean {close[0]}?" if close else "List them.")
-        )
+        if close := get_close_matches(slug(name), skills, n=1):
+            raise SkillError(_("There is no such skill. Did you mean {name}?", name=close[0]))
+        raise SkillError(_("There is no such skill. List them."))
 
     async def listing(self, db: Database, project: Path | None = None, *, rescan: bool = False) -> str:
         skills, off = await self.skills(project, rescan=rescan), await db.read(disabled)
+        if not rescan and any(skill.error for skill in skills):
+            # An error is in the language of the last scan, which may not be this reader's.
+            skills = await self.skills(project, rescan=True)
         valid = [skill for skill in skills if not skill.error]
         if len(valid) > MAX_LISTED:
-            lines = [", ".join(skill.name + (" (disabled)" if skill.name in off else "") for skill in valid)]
+            names = (_("{name} (disabled)", name=s.name) if s.name in off else s.name for s in valid)
+            lines = [", ".join(names)]
         else:
             lines = [_line(skill, skill.name in off) for skill in valid]
-        lines += (f"- **{skill.name}** (broken): {skill.error}" for skill in skills if skill.error)
-        return "\n".join([f"**{len(valid)} skills**", *lines])
+        lines += (_("- **{name}** (broken): {error}", name=s.name, error=s.error) for s in skills if s.error)
+        return "\n".join([_("**{count} skills**", count=len(valid)), *lines])
 
     async def show(self, name: str, project: Path | None = None) -> str:
         skill = await self.named(name, project)
         if skill.error:
-            raise SkillError(f"The skill is broken. {skill.error}")
+            raise SkillError(_("The skill is broken. {error}", error=skill.error))
         return await asyncio.to_thread(skill.text)
 
     async def switch(self, db: Database, name: str, project: Path | None = None, *, on: bool) -> str:
         """Enable or disable a skill for the whole workspace."""
         skill = await self.named(name, project)
         await db.write(_switch, skill.name, on)
-        return f"{skill.name} is {'enabled' if on else 'disabled'}."
+        return _("{name} is enabled.", name=skill.name) if on else _("{name} is disabled.", name=skill.name)
 
     async def remove(self, db: Database, name: str, project: Path | None = None) -> str:
         skill = await self.named(name, project)
         if skill.origin != "installed":
-            raise SkillError(f"{skill.name} is a {skill.origin} skill, and stays. Disable it instead.")
+            raise SkillError(
+                _(
+                    "{name} is a {origin} skill, and stays. Disable it instead.",
+                    name=skill.name,
+                    origin=_(ORIGINS[skill.origin]),
+                )
+            )
         folder = skill.main.parent
         await asyncio.to_thread(Path.unlink if folder.is_symlink() else shutil.rmtree, folder)
         await db.write(_switch, skill.name, True)
-        return f"{skill.name} is removed."
+        return _("{name} is removed.", name=skill.name)
 
 
 def merged(directories: Iterable[SkillDirectory]) -> list[Skill]:
@@ -104,5 +115,7 @@ def _switch(conn: Connection, name: str, on: bool) -> None:
 
 def _line(skill: Skill, off: bool) -> str:
     summary = truncate(skill.description, SUMMARY)
-    needs = f" Needs `{' '.join(skill.requires)}`." if skill.requires else ""
-    return f"- **{skill.name}** ({skill.origin}{', disabled' if off else ''}): {summary}{needs}"
+    if skill.requires:
+        summary += " " + _("Needs `{tools}`.", tools=" ".join(skill.requires))
+    origin = _("{origin}, disabled", origin=_(ORIGINS[skill.origin])) if off else _(ORIGINS[skill.origin])
+    return _("- **{name}** ({origin}): {summary}", name=skill.name, origin=origin, summary=summary)

@@ -7,6 +7,7 @@ from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.skills.commands import TRUSTED
 from ram.features.skills.registry import SkillRegistry, disabled, merged
+from ram.i18n import N_
 from ram.store import state
 from ram.store.database import Connection
 
@@ -37,8 +38,8 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
 
 PAGE = SetupPage(
     "skills",
-    "Skills",
+    N_("Skills"),
     page_rows,
-    about="Instructions that the model loads when a task calls for them.",
-    when_empty="Install one with `ram skills install`.",
+    about=N_("Instructions that the model loads when a task calls for them."),
+    when_empty=N_("Install one with `ram skills install`."),
 )

@@ -14,6 +14,7 @@ from ram import git, secrets
 from ram.config.values import password_in
 from ram.features.skills.directory import MAIN_FILE, is_main
 from ram.features.skills.format import SkillError, slug
+from ram.i18n import _
 
 CLONE_SECONDS = 120
 MAX_SEARCHED = 20_000  # folders
@@ -31,7 +32,7 @@ class Source:
     @classmethod
     def parse(cls, text: str, subfolder: str = "") -> "Source":
         if _GIT_URL.match(text):
-            url, _, branch = text.partition("#")
+            url, _hash, branch = text.partition("#")
             if page := _GITHUB_PAGE.fullmatch(url):
                 return cls(page[1], page[2], subfolder or page[3])
             return cls(url, branch, subfolder)
@@ -40,7 +41,7 @@ class Source:
             return cls(str(path), "", subfolder)
         if os.path.isfile(path) and is_main(path):
             return cls(str(path.parent), "", ".")
-        raise SkillError("That is neither a git URL (https://… or git@…) nor a folder on Ram's machine.")
+        raise SkillError(_("That is neither a git URL (https://… or git@…) nor a folder on Ram's machine."))
 
     @property
     def public_address(self) -> str:
@@ -67,21 +68,14 @@ class Source:
         attributes.write_text("* -filter\n")
         name = slug(re.split("[/:]", self.address.rstrip("/"))[-1].removesuffix(".git")) or "skill"
         branch = [f"--branch={self.branch}"] if self.branch else []
-        argv = [
-            "git",
-            "clone",
-            "--quiet",
-            "--depth=1",
-            "--template=.template",
-            *branch,
-            "--",
-            self.address,
-            name,
-        ]
+        options = ["--quiet", "--depth=1", "--template=.template", *branch]
+        argv = ["git", "clone", *options, "--", self.address, name]
         try:
             git.output_of(await git.run(scratch, argv, timeout=CLONE_SECONDS, limit=git.MIB), "Cloning")
         except git.GitError as error:
-            raise SkillError(f"{error}\nCheck the URL, or install from a local copy.") from None
+            raise SkillError(
+                _("{error}\nCheck the URL, or install from a local copy.", error=error)
+            ) from None
         return scratch / name
 
 
@@ -89,13 +83,13 @@ def _find(root: Path, subfolder: str) -> list[Path]:
     """`subfolder` is the path of a folder, or the bare name of a skill's folder."""
     start = (root / subfolder.strip("/")).resolve()
     if not start.is_relative_to(root):
-        raise SkillError("The subfolder must lie inside the source.")
+        raise SkillError(_("The subfolder must lie inside the source."))
     found = _search(start if start.is_dir() else root)
     if subfolder:
         named = [main for main in found if start == main.parent or subfolder == main.parent.name]
         found = named or (found if start.is_dir() else [])
     if not found:
-        raise SkillError(f"There is no {MAIN_FILE} there. Check the source and the subfolder.")
+        raise SkillError(_("There is no {file} there. Check the source and the subfolder.", file=MAIN_FILE))
     return found
 
 
@@ -105,7 +99,10 @@ def _search(start: Path) -> list[Path]:
     for count, (parent, folders, names) in enumerate(os.walk(start)):
         if count == MAX_SEARCHED:
             raise SkillError(
-                f"It has over {MAX_SEARCHED:,} folders. Add the subfolder that holds the skills."
+                _(
+                    "It has over {limit:,} folders. Add the subfolder that holds the skills.",
+                    limit=MAX_SEARCHED,
+                )
             )
         folders[:] = sorted(set(folders) - {".git", ".venv", "node_modules"})
         found += [main for name in sorted(names) if is_main(main := Path(parent, name))][:1]
