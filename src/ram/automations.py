@@ -13,6 +13,7 @@ from ram.agent.triggers import AutomationTrigger
 from ram.agent.truncation import one_line
 from ram.host import Command, HomeItem, HomeSection, Host, Refusal, row_number
 from ram.i18n import N_, _
+from ram.language_detection import detect
 from ram.secrets import clean
 from ram.store.automations import A, Automation, AutomationTable
 from ram.store.database import Connection
@@ -89,6 +90,11 @@ async def create(host: Host, ctx: Context, kind: AutomationKind[A], draft: Calla
         return kind.rows.add(conn, step_id=ctx.step_id, prompt=new.prompt, **owner, **new.columns)
 
     return await host.db.write(add)
+
+
+async def owner_language(host: Host, row: Automation) -> str:
+    """The language for an automation's notices and runs: that of its prompt, or else of its owner's Slack."""
+    return detect(row.prompt) or (await host.team.person(row.user_id)).language
 
 
 async def reason_not_to_run(host: Host, row: Automation) -> str | None:

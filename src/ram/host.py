@@ -123,6 +123,7 @@ class Person:
     name: str
     timezone: str = "UTC"
     admin: bool = False
+    language: str = ""  # of their Slack, such as "zh"; empty if it is unknown
 
 
 class Team(Protocol):

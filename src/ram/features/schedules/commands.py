@@ -1,7 +1,6 @@
 """`/ram tasks`."""
 
 from collections.abc import Callable
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from ram import clock
@@ -34,12 +33,11 @@ class TaskCommands(AutomationCommands[Task]):
         when = f"{in_words(row.cron)} ({row.timezone})" if row.cron else _("Once")
         return [when, _("next {time}", time=local(row.due_at, zone))] if row.status == "active" else [when]
 
-    def _resumed(self, row: Task, zone: ZoneInfo) -> tuple[dict[str, Any], str]:
+    def _resumed(self, row: Task, zone: ZoneInfo) -> tuple[dict[str, float], str]:
         now = clock.now()
         due_at = (row.status == "paused" and next_due(row, now)) or row.due_at
-        return {"due_at": due_at}, _(
-            "It runs next on {time} ({zone}).", time=local(max(due_at, now), zone), zone=zone.key
-        )
+        outlook = _("It runs next on {time} ({zone}).", time=local(max(due_at, now), zone), zone=zone.key)
+        return {"due_at": due_at}, outlook
 
     async def _run(self, place: Place, number: str) -> str:
         task = await self._own(place, number)

@@ -8,7 +8,7 @@ from ram.features.schedules.scheduler import Scheduler
 from ram.features.schedules.timing import zone_named
 from ram.features.schedules.tool import schedule_tool
 from ram.host import Example, Host, Plan
-from ram.i18n import N_
+from ram.i18n import N_, english
 
 
 async def install(host: Host) -> None:
@@ -18,7 +18,7 @@ async def install(host: Host) -> None:
     async def plan(run: Run, plan: Plan) -> None:
         if isinstance(task := run.trigger, ScheduleTrigger):
             zone = zone_named(task.timezone)
-            due = f"{local(task.due_at, zone)} ({zone.key})"
+            due = f"{english(local(task.due_at, zone))} ({zone.key})"
             plan.notes.append(host.prompts.render("schedule_due", number=task.schedule, due=due))
         if not isinstance(run.trigger, AutomationTrigger):
             plan.tools.append(schedule)

@@ -6,7 +6,6 @@ One transaction starts a task's run and sets its next due time, so each due time
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import Column, Connection, Double, Index, Table, delete, select
 
@@ -61,8 +60,8 @@ def repeating_after(conn: Connection, moment: float) -> Sequence[Task]:
     return records(Task, conn.execute(select(schedule).where(*wanted)))
 
 
-def fire(conn: Connection, task: Task, due_at: float, /, **columns: Any) -> bool:
-    """Start the run for this due time, and change the columns with it."""
+def fire(conn: Connection, task: Task, due_at: float, /, **columns: float | str) -> bool:
+    """Start the run for this due time, and change these columns. False if another replica was first."""
     name = f"schedule:{task.id}:{due_at:.3f}"
     if not tasks.change(conn, task, last_event=name, **columns):
         return False

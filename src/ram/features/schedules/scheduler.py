@@ -6,12 +6,13 @@ import time
 from contextlib import suppress
 
 from ram import automations, clock
-from ram.automations import AutomationKind, reason_not_to_run
+from ram.automations import AutomationKind, owner_language, reason_not_to_run
 from ram.features.schedules import queries
 from ram.features.schedules.queries import Task, tasks
 from ram.features.schedules.timing import occurrences, zone_named
 from ram.host import Host
-from ram.i18n import N_
+from ram.i18n import N_, _, set_language, speaking
+from ram.language_detection import detect
 from ram.logs import log
 from ram.store.database import Connection
 from ram.wording import RESTORE_REASON
@@ -63,6 +64,7 @@ class Scheduler:
 
     async def _fire(self, task: Task, now: float) -> bool:
         try:
+            set_language(await owner_language(self._host, task))  # `gather` gives each call its own context.
             refusal = await reason_not_to_run(self._host, task)
         except Exception:
             # Slack is out of reach. The task stays due, and the others get their turn.
@@ -91,9 +93,12 @@ def skip_overdue(conn: Connection) -> None:
     for task in (task for task in tasks.find(conn, status="active") if task.due_at <= now):
         if following := next_due(task, now):
             tasks.change(conn, task, due_at=following)
-        else:
-            message = (
-                f"I was restored from a backup, and cannot tell whether your task {task.id} in"
-                f" <#{task.channel}> has run. If it has not, `/ram tasks resume {task.id}` runs it now."
+            continue
+        with speaking(detect(task.prompt)):
+            message = _(
+                "I was restored from a backup, and cannot tell whether your task {id} in"
+                " <#{channel}> has run. If it has not, `/ram tasks resume {id}` runs it now.",
+                id=task.id,
+                channel=task.channel,
             )
-            tasks.suspend(conn, task, RESTORE_REASON, message)
+            tasks.suspend(conn, task, _(RESTORE_REASON), message)

@@ -6,6 +6,7 @@ from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.schedules.queries import tasks
 from ram.features.schedules.timing import in_words
+from ram.i18n import N_, _
 from ram.store.database import Connection
 
 
@@ -13,7 +14,7 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
     return [
         page_row(
             task,
-            when=in_words(task.cron) if task.cron else "Once",
+            when=in_words(task.cron) if task.cron else _("Once"),
             cron=task.cron,
             timezone=task.timezone,
             next_at=task.due_at if task.status == "active" else None,
@@ -24,8 +25,8 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
 
 PAGE = SetupPage(
     "schedules",
-    "Schedules",
+    N_("Schedules"),
     page_rows,
-    about="The tasks that Ram runs at set times.",
-    when_empty='Ask Ram in Slack: "Every weekday at 9, summarise the failed builds here."',
+    about=N_("The tasks that Ram runs at set times."),
+    when_empty=N_('Ask Ram in Slack: "Every weekday at 9, summarise the failed builds here."'),
 )

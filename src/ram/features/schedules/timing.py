@@ -1,5 +1,6 @@
 """When a task is due. Nothing here reads the clock: times are seconds since the epoch, passed in."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -7,9 +8,11 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from ram.automations import local
+from ram.automations import WEEKDAYS, local
+from ram.i18n import ENGLISH, _, current, english
 
 GRACE_SECONDS = 90  # "in a minute" may have passed by the time that the model has written it
+MAX_TIMES_IN_WORDS = 4
 
 
 class InvalidTime(ValueError):
@@ -58,12 +61,38 @@ def moment_at(text: str, zone: ZoneInfo, now: float) -> float:
     if len(text.strip()) <= len("2030-01-31"):
         raise InvalidTime("`at` needs a time of day as well, as in 2030-01-31T09:00.")
     if seconds < now - GRACE_SECONDS:
-        raise InvalidTime(f"That time has passed: it is {local(now, zone)} in {zone.key}. Give a later one.")
+        shown = english(local(now, zone))
+        raise InvalidTime(f"That time has passed: it is {shown} in {zone.key}. Give a later one.")
     return seconds
 
 
 def in_words(cron: str) -> str:
-    return _parse(cron, datetime.min).explain()
+    """Describe a schedule. cronsim does so only in English, so other languages word just the usual ones."""
+    parsed = _parse(cron, datetime.min)
+    if current() == ENGLISH:
+        return parsed.explain()
+    return _usual_in_words(cron, parsed) or _("By the cron expression `{cron}`", cron=cron)
+
+
+def _usual_in_words(cron: str, parsed: CronSim) -> str:
+    if every := re.fullmatch(r"\*(?:/(\d+))? \* \* \* \*", cron):
+        minutes = int(every[1] or 1)
+        return "" if 60 % minutes else _("Every {minutes} minutes", minutes=minutes)
+    day, month, weekday = cron.split()[2:]
+    if runs_a_day(cron) > MAX_TIMES_IN_WORDS or month != "*":
+        return ""
+    times = ", ".join(f"{h:02}:{m:02}" for h in sorted(parsed.hours) for m in sorted(parsed.minutes))
+    if day == weekday == "*":
+        return _("Every day at {times}", times=times)
+    if day.isdecimal() and weekday == "*":
+        return _("On day {day} of each month at {times}", day=int(day), times=times)
+    # A weekday that is no number stands for one such as "the last Friday". Sunday is both 0 and 7.
+    if day == "*" and len(numbers := [n for n in parsed.weekdays if isinstance(n, int)]) == len(
+        parsed.weekdays
+    ):
+        days = ", ".join(_(WEEKDAYS[index]) for index in sorted({(n - 1) % 7 for n in numbers}))
+        return _("Every {days} at {times}", days=days, times=times)
+    return ""
 
 
 def _parse(cron: str, start: datetime) -> CronSim:

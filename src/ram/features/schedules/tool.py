@@ -11,6 +11,7 @@ from ram.features.schedules.queries import Task
 from ram.features.schedules.scheduler import TASKS
 from ram.features.schedules.timing import InvalidTime, in_words, moment_at, next_times, runs_a_day, zone_named
 from ram.host import Host
+from ram.i18n import english
 
 MAX_RUNS_A_DAY = 1500  # for one person; room for one task that runs every minute
 TIMES_STATED = 3
@@ -31,7 +32,7 @@ def schedule_tool(host: Host, wake: Callable[[], None]) -> Tool:
         wake()
         await host.db.write(queries.forget_done)
         zone = zone_named(asker.timezone)
-        times = "; ".join(local(moment, zone) for moment in _first_times(task))
+        times = "; ".join(english(local(moment, zone)) for moment in _first_times(task))
         text = host.prompts.render("schedule_made", number=task.id, times=times, timezone=zone.key)
         return Result(text, {"schedule": task.id}, untrusted=False)
 

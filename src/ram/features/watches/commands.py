@@ -1,6 +1,5 @@
 """`/ram watches`."""
 
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from ram import clock
@@ -27,15 +26,12 @@ class WatchCommands(AutomationCommands[Watch]):
         if row.folded:
             facts.append(_("repeats folded: {folded:,}", folded=row.folded))
         if row.skipped:
+            time = local(row.skipped_at, zone)
             facts.append(
-                _(
-                    "skipped past a limit: {skipped:,}, last on {time}",
-                    skipped=row.skipped,
-                    time=local(row.skipped_at, zone),
-                )
+                _("skipped past a limit: {skipped:,}, last on {time}", skipped=row.skipped, time=time)
             )
         return facts
 
-    def _resumed(self, row: Watch, zone: ZoneInfo) -> tuple[dict[str, Any], str]:
+    def _resumed(self, row: Watch, zone: ZoneInfo) -> tuple[dict[str, float], str]:
         since = clock.now() if row.status == "paused" else row.active_since
         return {"active_since": since}, _("It looks into new messages, but not those from its pause.")

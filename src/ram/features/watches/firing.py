@@ -1,4 +1,4 @@
-"""Decides, in one transaction, whether a matching message starts a run. Replicas take turns at it."""
+"""Decides, in one transaction, whether a matching message starts a run. A row lock orders the replicas."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,8 @@ from ram.automations import AutomationKind
 from ram.features.watches import queries
 from ram.features.watches.config import WatchLimits
 from ram.features.watches.queries import Firing, Watch, watches
-from ram.i18n import N_
+from ram.i18n import N_, _, current, speaking
+from ram.language_detection import detect
 from ram.listening import ChannelMessage
 from ram.store import inbox, outbox
 from ram.store.database import Connection
@@ -36,7 +37,7 @@ class Verdict(Enum):
 
 
 def judge(conn: Connection, watch: Watch, new: Firing, limits: WatchLimits) -> Verdict:
-    """What this message calls for. It only reads, so the caller can ask before it checks the owner."""
+    """Decide what to do about a message. This only reads, so it can come before the owner's check."""
     firings = queries.firings_near(conn, watch.id, new, DAY_SECONDS)
     if (
         watch.status != "active"
@@ -76,11 +77,14 @@ def fire(
 def pause_all(conn: Connection) -> None:
     """Pause every watch after a restore, because its owner may have paused or deleted it since the backup."""
     for watch in watches.find(conn, status="active"):
-        message = (
-            f"I was restored from a backup, so I paused your watch {watch.id} in <#{watch.channel}>."
-            f" If you still want it, `/ram watches resume {watch.id}` starts it again."
-        )
-        watches.suspend(conn, watch, RESTORE_REASON, message)
+        with speaking(detect(watch.prompt)):
+            message = _(
+                "I was restored from a backup, so I paused your watch {id} in <#{channel}>."
+                " If you still want it, `/ram watches resume {id}` starts it again.",
+                id=watch.id,
+                channel=watch.channel,
+            )
+            watches.suspend(conn, watch, _(RESTORE_REASON), message)
 
 
 def _within(firings: Sequence[Firing], new: Firing, seconds: float) -> list[Firing]:
@@ -92,6 +96,7 @@ def _start_run(conn: Connection, watch: Watch, message: ChannelMessage, new: Fir
     key, root = f"watch:{watch.id}:{message.ts}", message.root
     trigger = WatchTrigger(watch=watch.id, prompt=watch.prompt, post=message.post)
     thread = inbox.Thread(inbox.slack_key(watch.channel, root), watch.channel, watch.channel_kind, root)
+    thread = replace(thread, language=current())  # An alert does not show which language the team writes.
     queries.add_firing(conn, watch.id, new)
     watches.change(conn, watch, last_event=key)
     inbox.submit(
@@ -103,13 +108,15 @@ def _announce_limit(
     conn: Connection, watch: Watch, new: Firing, verdict: Verdict, limits: WatchLimits
 ) -> None:
     """Post in the channel itself, because nobody would find the notice in one of 500 threads."""
-    limit = f"{limits.burst_runs} messages in five minutes"
+    limit = _("{count} messages in five minutes", count=limits.burst_runs)
     if verdict == Verdict.OVER_DAY:
-        limit = f"{limits.daily_runs} messages in 24 hours"
-    text = (
-        f"Watch {watch.id} has reached its limit of {limit}. I skip those past the limit, and go on by myself"
+        limit = _("{count} messages in 24 hours", count=limits.daily_runs)
+    text = _(
+        "Watch {id} has reached its limit of {limit}. I skip those past the limit, and go on by myself"
         " as it allows. Mention me under any message that you want looked into."
-        " `/ram watches` shows how many I skipped."
+        " `/ram watches` shows how many I skipped.",
+        id=watch.id,
+        limit=limit,
     )
     thread = watches.new_thread(watch, f"watch:{watch.id}:limit:{new.ts}")
     outbox.say(conn, inbox.open_conversation(conn, thread, watch.user_id, text), text)

@@ -5,14 +5,15 @@ import re
 from collections.abc import Sequence
 
 from ram.features.watches.queries import Watch
+from ram.i18n import N_, _
 from ram.listening import ChannelMessage
 
 # Longer messages are matched by their start, which bounds the time that one takes on the event loop.
 MAX_MATCHED = 20_000
 SOURCES = {
-    "apps": "each message from an app",
-    "anyone": "each message",
-    "questions": "each person's question",
+    "apps": N_("each message from an app"),
+    "anyone": N_("each message"),
+    "questions": N_("each person's question"),
 }
 _CODE_OR_URL = re.compile(r"`[^`]*`|https?://\S+")
 _QUESTION = re.compile(
@@ -72,7 +73,8 @@ def fingerprint(message: ChannelMessage) -> str:
 
 def in_words(fires_on: str, words: Sequence[str], emoji: str) -> str:
     if emoji:
-        return f"each message that gets a :{emoji}: reaction"
-    return SOURCES[fires_on] + (
-        f" that contains {' or '.join(f'“{word}”' for word in words)}" if words else ""
-    )
+        return _("each message that gets a :{emoji}: reaction", emoji=emoji)
+    if not words:
+        return _(SOURCES[fires_on])
+    quoted = _(" or ").join(f"“{word}”" for word in words)
+    return _("{messages} that contains {words}", messages=_(SOURCES[fires_on]), words=quoted)

@@ -6,6 +6,7 @@ from ram.config.settings import Settings
 from ram.feature import Rows, SetupPage
 from ram.features.watches.matching import in_words
 from ram.features.watches.queries import watches
+from ram.i18n import N_
 from ram.store.database import Connection
 
 
@@ -20,8 +21,8 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
 
 PAGE = SetupPage(
     "watches",
-    "Watches",
+    N_("Watches"),
     page_rows,
-    about="The messages that Ram looks into without being mentioned.",
-    when_empty='Ask Ram in a channel: "Look into every alert here."',
+    about=N_("The messages that Ram looks into without being mentioned."),
+    when_empty=N_('Ask Ram in a channel: "Look into every alert here."'),
 )

@@ -14,6 +14,7 @@ from ram.features.watches.matching import in_words
 from ram.features.watches.queries import Watch, watches
 from ram.features.watches.watcher import Watcher
 from ram.host import Host
+from ram.i18n import _, in_english
 from ram.secrets import clean
 
 MAX_WORDS, MAX_WORD = 20, 100
@@ -50,7 +51,8 @@ def watch_tool(host: Host, watcher: Watcher) -> Tool:
             return Result(str(error), failed=True, untrusted=False)
         await watcher.until_heard_everywhere()
         render, limits = host.prompts.render, host.config.get().section(WatchesConfig).watches
-        when = in_words(made.fires_on, made.words, made.emoji)
+        with in_english():
+            when = in_words(made.fires_on, made.words, made.emoji)
         lines = [
             render("watch_made", number=made.id, when=when, burst=limits.burst_runs, daily=limits.daily_runs)
         ]
@@ -78,17 +80,12 @@ def _draft(channel: str, prompt: str, on: str | None, words: list[str], emoji: s
     fires_on, emoji = on or "apps", ALIASES.get(emoji, emoji)
 
     def refuse_copy(owned: Sequence[Watch]) -> None:
+        new = channel, prompt, fires_on, words, emoji
         for old in owned:
-            if (old.channel, old.prompt, old.fires_on, old.words, old.emoji) == (
-                channel,
-                prompt,
-                fires_on,
-                words,
-                emoji,
-            ):
+            if (old.channel, old.prompt, old.fires_on, old.words, old.emoji) == new:
                 raise InvalidWatch(
                     f"Watch {old.id} does that already, and is {old.status}. See `/ram watches`."
                 )
 
     columns = {"fires_on": fires_on, "words": words, "emoji": emoji, "active_since": clock.now()}
-    return Draft(prompt, f"On {in_words(fires_on, words, emoji)}", columns, refuse_copy)
+    return Draft(prompt, _("On {event}", event=in_words(fires_on, words, emoji)), columns, refuse_copy)

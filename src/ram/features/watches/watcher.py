@@ -10,6 +10,7 @@ from ram.features.watches.firing import WATCHES, Verdict, fire, judge
 from ram.features.watches.matching import fingerprint, matches
 from ram.features.watches.queries import Firing, Watch
 from ram.host import Host
+from ram.i18n import speaking
 from ram.listening import ChannelMessage, Reaction
 
 POLL_SECONDS = 1  # On Postgres, this is how a replica learns of a watch that another one made.
@@ -20,11 +21,11 @@ class Watcher:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._channels: set[str] = set()  # Knowing these spares every other channel a query.
+        self._channels: set[str] = set()  # Messages in other channels then need no query.
         self._stale = asyncio.Event()
         self._loading = asyncio.Lock()
         # One message of a channel is handled at a time, so a storm never fills the database's queue.
-        self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._channel_locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._owner_checked_at: dict[int, float] = {}
 
     def listens_in(self, channel: str) -> bool:
@@ -50,7 +51,7 @@ class Watcher:
             await asyncio.sleep(2 * POLL_SECONDS)
 
     async def on_message(self, message: ChannelMessage) -> None:
-        async with self._turns[message.channel]:
+        async with self._channel_locks[message.channel]:
             active = await self._host.db.read(queries.active_in, message.channel)
             if not (matching := [watch for watch in active if matches(watch, message)]):
                 return
@@ -60,7 +61,7 @@ class Watcher:
                 await self._fire(watch, message, Firing(message.ts, fingerprint(message), float(message.ts)))
 
     async def on_reaction(self, reaction: Reaction) -> None:
-        async with self._turns[reaction.channel]:
+        async with self._channel_locks[reaction.channel]:
             active = await self._host.db.read(queries.active_in, reaction.channel)
             if not (matching := [watch for watch in active if watch.emoji == reaction.emoji]):
                 return
@@ -71,17 +72,18 @@ class Watcher:
                 await self._fire(watch, reaction, Firing(reaction.ts, "", reaction.added_at))
 
     async def _fire(self, watch: Watch, cause: ChannelMessage | Reaction, new: Firing) -> None:
-        """Only a message that will start a run costs calls to Slack."""
+        """Judge the message first, because checking the owner's rights costs calls to Slack."""
         db, limits = self._host.db, self._host.config.get().section(WatchesConfig).watches
         verdict = await db.read(judge, watch, new, limits)
         if verdict == Verdict.IGNORE:
             return
-        if verdict != Verdict.RUN:
-            await db.write(fire, watch.id, None, new, limits)
-        elif reason := await self._reason_not_to_run(watch, new):
-            await db.write(automations.pause, WATCHES, watch, reason)
-        elif message := await cause.fetch_message() if isinstance(cause, Reaction) else cause:
-            await db.write(fire, watch.id, message, new, limits)
+        with speaking(await automations.owner_language(self._host, watch)):
+            if verdict != Verdict.RUN:
+                await db.write(fire, watch.id, None, new, limits)
+            elif reason := await self._reason_not_to_run(watch, new):
+                await db.write(automations.pause, WATCHES, watch, reason)
+            elif message := await cause.fetch_message() if isinstance(cause, Reaction) else cause:
+                await db.write(fire, watch.id, message, new, limits)
 
     async def _reason_not_to_run(self, watch: Watch, new: Firing) -> str | None:
         """A check holds for all earlier messages, so a backlog of alerts needs only one."""

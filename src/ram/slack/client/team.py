@@ -45,7 +45,6 @@ class BotIdentity:
 class Member(Person):
     team_id: str = ""
     standing: str = "member"  # or guest, outsider, bot, deactivated, unknown
-    language: str = ""  # of their Slack, such as "zh"; empty if it is unknown
 
 
 def kind_of(channel: Json) -> ChannelKind:
@@ -259,8 +258,8 @@ class Team:
             " ".join(name.split()),
             zone,
             admin,
-            user.get("team_id") or self.me.team_id,
-            standing,
+            team_id=user.get("team_id") or self.me.team_id,
+            standing=standing,
             language=(user.get("locale") or "").partition("-")[0],
         )
 
