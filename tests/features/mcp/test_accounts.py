@@ -290,6 +290,19 @@ async def test_a_callback_finishes_only_in_a_browser_that_its_owner_has_confirme
     assert "You are ann-at-work" in await ask()
 
 
+async def test_a_sign_in_and_its_page_are_chinese(start, slack, model, browser):
+    port = free_port()
+    await start(ram_port=port, ram_public_url=f"http://127.0.0.1:{port}")
+    model.script(calls(SIGN_IN), "好了。")
+    await slack.press(sent := slack.dm("帮我看看工单"), "登录")
+    page = await browser.new_page(locale="zh-CN")
+    await authorize(page, (await slack.dialog("点击按钮并登录")).links["登录 tracker"], "ann")
+    await expect(page.get_by_role("heading")).to_have_text("还差一步", timeout=30_000)
+    slack.submit({"address": await page.get_by_label("地址").input_value()})
+    await slack.dialog("tracker 已连接")
+    await slack.reply(sent, "已登录")
+
+
 async def test_a_token_is_refreshed_and_an_expired_grant_or_a_missing_scope_asks_again(
     start, slack, model, service, connect, sign_in, ask
 ):

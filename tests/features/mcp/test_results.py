@@ -81,6 +81,15 @@ async def test_a_servers_question_is_asked_field_by_field_and_survives_a_restart
     assert not [row for row in ram.rows("state") if row.name.startswith("mcp_call")]
 
 
+async def test_a_servers_question_can_be_declined_in_chinese(ram, slack):
+    await start(ram, metrics=METRICS)
+    ram.model.script(call("mcp_metrics_silence"), "Done")
+    await slack.press(sent := slack.mention("帮我屏蔽这条告警"), "批准", user=ADMIN)
+    assert "想问" in await slack.reply(sent, "for how long?", PATIENCE)
+    await slack.press(sent, "不回答")
+    assert "decline" in await finish(ram, sent)
+
+
 async def test_an_older_servers_question_is_answered_in_its_open_call(ram, slack):
     await start(ram, all=EVERYTHING | ALL_SAFE | {"timeout_seconds": 20})
     ram.model.script(call("mcp_all_trigger-elicitation-request"))

@@ -197,11 +197,12 @@ async def test_no_server_is_connected_while_ram_is_not_running(ram, start):
     assert await ram.host.db.write(status_once_silent) == "not running"
 
 
-async def test_the_sdk_is_not_loaded_without_a_server(ram, slack):
+async def test_neither_the_sdk_nor_the_manager_is_loaded_without_a_server(ram, slack):
     process = await ram.spawn(env={"PYTHONPROFILEIMPORTTIME": "1"})
     await slack.answer(slack.mention("hi"))
     imported = {line.rpartition("|")[2].strip() for line in process.log.splitlines()}
-    assert "ram.features.mcp.connection" in imported and "mcp" not in imported
+    assert "ram.features.mcp.install" in imported
+    assert not {"mcp", "ram.features.mcp.manager", "ram.features.mcp.connection"} & imported
 
 
 @pytest.mark.parametrize(

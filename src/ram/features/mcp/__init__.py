@@ -15,7 +15,7 @@ class McpFeature(Feature):
     config_sections = (McpConfig,)
 
     async def install(self, host: Host) -> None:
-        from ram.features.mcp.manager import install
+        from ram.features.mcp.install import install
 
         await install(host)
 

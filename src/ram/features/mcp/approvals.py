@@ -1,4 +1,4 @@
-"""Decides whether a call needs an approval, and keeps what people have approved for good.
+"""Decides whether a call needs an approval, and stores people's lasting approvals.
 
 An approval names one definition of one tool, so a tool that changes is asked about again.
 """
@@ -15,6 +15,7 @@ from ram.agent.truncation import one_line
 from ram.features.mcp.config import McpServerConfig
 from ram.features.mcp.connection import McpConnection
 from ram.features.mcp.queries import TEAM
+from ram.i18n import _
 from ram.store import state
 from ram.store.database import Connection, Database
 
@@ -88,14 +89,14 @@ async def require(
     if any(other.startswith(f"{name}@") for other in asked - {grant}):
         raise ToolError("The tool changed while its approval was open, so nothing was done. Call it again.")
     verdicts = await db.read(verdicts_on, server.name, owner)
-    # A call that has been put to a person follows their answer, which may be a refusal.
+    # If a person was already asked about this call, their answer decides, because it may be a refusal.
     if grant not in asked and is_approved(verdicts, tool, definition):
         return
-    title = f"Call {name}?"
+    title = _("Call {name}?", name=name)
     if has_changed(verdicts, tool, definition):
-        title += " The server has changed this tool since it was approved."
+        title += " " + _("The server has changed this tool since it was approved.")
     if description := one_line(about["description"].replace("`", "'"), 300):
-        title += f" The server describes it as `{description}`"
+        title += " " + _("The server describes it as `{description}`", description=description)
     detail = json.dumps(args, ensure_ascii=False, indent=1)
     by_admin = owner == TEAM
     if user := await ctx.approve(

@@ -38,23 +38,23 @@ _open_calls: dict[str, _OpenCall] = {}
 
 
 async def send(client: Client, name: str, arguments: Json, answers: Json, state: str | None) -> Json:
-    """Returns the protocol's `CallToolResult` or `InputRequiredResult`."""
+    """Return the protocol's `CallToolResult` or `InputRequiredResult`."""
     if not (state and state.startswith(OPEN)):
-        return await _follow(_start(client, _request(client, name, arguments, answers, state)))
+        return await _result_or_question(_start(client, _request(client, name, arguments, answers, state)))
     if not (call := _open_calls.get(state)) or call.session is not client.session:
         return _text(GONE) | {"isError": True}
     if not call.answer.done():
         call.answer.set_result(answers["question"])
     call.question, call.answer = asyncio.Future(), asyncio.Future()
-    return await _follow(state)
+    return await _result_or_question(state)
 
 
 async def on_question(
     context: ClientRequestContext, params: types.ElicitRequestParams
 ) -> types.ElicitResult | types.ErrorData:
-    """Takes an older server's question. It does not name its call, and must never reach another thread."""
+    """Receive an older server's question. It names no call, so refuse it if several could have asked."""
     running = [c for c in _open_calls.values() if c.session is context.session and not c.task.done()]
-    # A call that still waits for an answer is not the asker, unless the server has given up waiting.
+    # A call that still waits for an answer cannot be asking again, unless the server stopped waiting.
     possible = [call for call in running if not call.question.done() or call.answer.done()]
     if len(possible) != 1 or possible[0].question.done():
         return types.ErrorData(code=types.INVALID_REQUEST, message=AMBIGUOUS)
@@ -74,7 +74,7 @@ def _start(client: Client, request: Coroutine[None, None, Json]) -> str:
     return state
 
 
-async def _follow(state: str) -> Json:
+async def _result_or_question(state: str) -> Json:
     call = _open_calls[state]
     either: list[asyncio.Future[Json]] = [call.task, call.question]
     try:

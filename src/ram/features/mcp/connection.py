@@ -15,6 +15,7 @@ from ram.config import ConfigError
 from ram.features.mcp.config import McpServerConfig
 from ram.features.mcp.queries import Account
 from ram.host import Host
+from ram.i18n import N_
 from ram.logs import log
 from ram.secrets import clean, clean_json
 from ram.store import state
@@ -30,7 +31,7 @@ START_SECONDS = 120  # npx and uvx may have to download the server first
 FIRST_WAIT_SECONDS = 10  # how long runs wait for a server whose tools are not known yet
 MAX_PAUSE_SECONDS = 300
 IDLE_SECONDS = 600  # An account's connection closes after this long without a call.
-NEEDS_SIGN_IN = "needs a sign-in"
+NEEDS_SIGN_IN = N_("needs a sign-in")
 OUTPUT_BYTES = 8000
 NO_SDK = "MCP servers need the `mcp` extra. Start Ram with ./run.sh, which installs it"
 
@@ -74,7 +75,7 @@ class McpConnection:
         self._output = b""
         self._first_wait_ends = time.monotonic() + FIRST_WAIT_SECONDS
         self._listed = asyncio.Event()
-        self._settled = asyncio.Event()  # the latest attempt to connect is over
+        self._attempt_ended = asyncio.Event()
         self._reconnect = asyncio.Event()
         self._task = asyncio.create_task(self._keep_connected())
 
@@ -86,15 +87,15 @@ class McpConnection:
     def needs_sign_in(self) -> bool:
         return self.error == NEEDS_SIGN_IN
 
-    def follow(self, account: Account) -> None:
-        """Start afresh after a new sign-in on any replica. Also try again if no tools are known."""
+    def update_account(self, account: Account) -> None:
+        """Reconnect if any replica has a new sign-in, or if the last attempt failed and listed no tools."""
         is_new = self._signed_in_at != account.connected_at
         self.account = account
         if is_new:
             self.listing, self.error, self._challenge = [], "", None
             self._first_wait_ends = time.monotonic() + FIRST_WAIT_SECONDS
             self._listed.clear()
-        if is_new or (self.error and not self.listing and self._settled.is_set()):
+        if is_new or (self.error and not self.listing and self._attempt_ended.is_set()):
             self.restart()
 
     async def wait_for_tools(self) -> None:
@@ -150,10 +151,10 @@ class McpConnection:
         except Exception as error:
             if self._client is client:
                 self.restart()
-            is_unrun = isinstance(error, SessionLost) or not has_effects
-            if is_unrun and may_reconnect:
+            had_no_effect = isinstance(error, SessionLost) or not has_effects
+            if had_no_effect and may_reconnect:
                 return await self._request(send, has_effects=has_effects, may_reconnect=False)
-            outcome = "Nothing was done." if is_unrun else "The outcome of this call is unknown."
+            outcome = "Nothing was done." if had_no_effect else "The outcome of this call is unknown."
             raise ToolError(
                 f"The MCP server {self.name} failed ({_reason(error)}) and is being restarted. {outcome}"
             ) from None
@@ -163,7 +164,7 @@ class McpConnection:
 
     def restart(self) -> None:
         self._client = None
-        self._settled.clear()
+        self._attempt_ended.clear()
         self._reconnect.set()
 
     async def close(self) -> None:
@@ -176,10 +177,10 @@ class McpConnection:
 
     async def _connection(self) -> "Client":
         if not self._client:
-            if self._settled.is_set():
-                self.restart()  # a call does not wait for the pause between attempts
+            if self._attempt_ended.is_set():
+                self.restart()  # A call does not wait for the pause between attempts.
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), START_SECONDS)
+                await asyncio.wait_for(self._attempt_ended.wait(), START_SECONDS)
         if not self._client and self.needs_sign_in:
             raise SignInRequired(f"The MCP server {self.name} {NEEDS_SIGN_IN}.")
         if not self._client:
@@ -189,7 +190,7 @@ class McpConnection:
     async def _keep_connected(self) -> None:
         await self._load_stored_tools()
         if self.account and self.listing:
-            self._settled.set()
+            self._attempt_ended.set()
             await self._reconnect.wait()
         pause = 1.0
         while True:
@@ -201,7 +202,7 @@ class McpConnection:
             except Exception as error:
                 if self._task.cancelling():
                     return
-                if not self._reconnect.is_set():  # otherwise it only failed to close
+                if not self._reconnect.is_set():  # During a restart, only closing the old connection failed.
                     await self._report_failure(error)
                     pause = MAX_PAUSE_SECONDS if self.needs_sign_in else pause
                     with suppress(TimeoutError):
@@ -211,9 +212,9 @@ class McpConnection:
     async def _load_stored_tools(self) -> None:
         """Use the stored list of tools, so that runs need not wait for the server after a restart."""
         stored = await self._host.db.read(state.get, SCOPE, self._report_name) or {}
-        if (stored.get("config"), stored.get("connected_at")) != (
-            fingerprint(self.config),
-            self._signed_in_at,
+        if (
+            stored.get("config") != fingerprint(self.config)
+            or stored.get("connected_at") != self._signed_in_at
         ):
             return
         self.listing, self._challenge = stored["tools"], stored.get("challenge")
@@ -237,7 +238,7 @@ class McpConnection:
             self.listing = clean_json(await transport.list_tools(client))
             limit.reschedule(None)
             self._reconnect.clear()
-            await self._settle(client, "")
+            await self._end_attempt(client, "")
             await (self._until_idle() if self.account else self._reconnect.wait())
 
     async def _until_idle(self) -> None:
@@ -256,21 +257,21 @@ class McpConnection:
 
             if isinstance(cause := first_cause(error), AuthorizationRequiredError):
                 self._note_challenge(cause)
-                await self._settle(None, NEEDS_SIGN_IN)
+                await self._end_attempt(None, NEEDS_SIGN_IN)
                 return
         said = " ".join(clean(self._output.decode(errors="replace")).split())[-300:]
         reason = _reason(error) + (f". It said: {said}" if said else "")
         log.error("MCP server is down", server=self.name, reason=reason)
-        await self._settle(None, reason)
+        await self._end_attempt(None, reason)
 
-    async def _settle(self, client: "Client | None", error: str) -> None:
+    async def _end_attempt(self, client: "Client | None", error: str) -> None:
         self._client = client
-        self._settled.set()
+        self._attempt_ended.set()
         self._listed.set()
         await self._report(error)
 
     async def _report(self, error: str) -> None:
-        """Keeps the server's state for `/ram mcp`, the dashboard and the next start."""
+        """Store the server's state for `/ram mcp`, the dashboard and the next start."""
         self.error = error
         report: Json = {"config": fingerprint(self.config), "tools": self.listing, "error": error}
         report |= {"connected_at": self._signed_in_at, "challenge": self._challenge}

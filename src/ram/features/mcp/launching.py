@@ -64,7 +64,7 @@ def expand_values(written: dict[str, str]) -> dict[str, str]:
 
 
 def expand(text: str) -> str:
-    """Replaces each `${NAME}` with the value of Ram's own variable, which is then masked as a secret."""
+    """Replace each `${NAME}` with the value of Ram's own variable, which is then masked as a secret."""
 
     def value(reference: re.Match[str]) -> str:
         name = reference[1]

@@ -23,7 +23,7 @@ WORD_BREAK = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
 
 def offer(by_server: Mapping[str, Sequence[Tool]]) -> list[Tool]:
-    """The tools as they are if they are few. Otherwise they are deferred, and the two others come first."""
+    """Return a few tools unchanged. Defer many, and put `find_tools` and `call_tool` before them."""
     tools = [each for tools in by_server.values() for each in tools]
     if all(size <= DIRECT_BYTES for size in accumulate(len(_schema(each)) for each in tools)):
         return tools

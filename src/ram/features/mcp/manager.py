@@ -16,8 +16,9 @@ from ram.features.mcp.approvals import Verdicts, is_approved, verdicts_on
 from ram.features.mcp.config import McpConfig, McpServerConfig, tool_prefix
 from ram.features.mcp.connection import NO_SDK, McpConnection
 from ram.features.mcp.queries import TEAM
-from ram.features.mcp.tools import ServerTools, ToolCatalog, catalog_of
-from ram.host import Command, Host, Plan, Refusal
+from ram.features.mcp.tools import CatalogEntry, ServerTools, ToolCatalog, catalog_of
+from ram.host import Host, Plan, Refusal
+from ram.i18n import _
 
 
 class McpManager:
@@ -25,15 +26,22 @@ class McpManager:
 
     def __init__(self, host: Host) -> None:
         self.accounts = AccountPool(host)
+        self.approval_dialog = ApprovalDialog(host, self.find)
+        self.sign_ins = SignIns(host, self.accounts, self.approval_dialog)
         self._sign_in_tools = SignInTools(host, self.accounts)
         self._host = host
         self._configured: dict[str, McpServerConfig] = {}
         self._servers: dict[str, McpConnection] = {}
         self._closing: set[asyncio.Task[None]] = set()
-        # Each catalog is kept with the listing that it was made from.
+        # Each catalog is cached with its connection and listing, and is made again when either changes.
         self._catalogs: dict[tuple[str, str], tuple[McpConnection, object, ToolCatalog]] = {}
 
+    def start(self) -> None:
+        if self.current() and not find_spec("mcp"):
+            raise ConfigError(f"{NO_SDK}, or remove mcp_servers from {self._host.config.path}.")
+
     def current(self) -> list[McpConnection]:
+        """The connections without an account. This starts and stops servers if config.json has changed."""
         if (configured := self._host.config.get().section(McpConfig).mcp_servers) is not self._configured:
             self._configured = configured
             self._run_only({name: config for name, config in configured.items() if config.enabled})
@@ -44,9 +52,10 @@ class McpManager:
         for server in [await self.accounts.connection_for(shared, run) for shared in self._at(run.place)]:
             await server.wait_for_tools()
             catalog = await self._catalog(server)
-            allowed = await ServerTools(self._host, plan, server).of(catalog)
+            allowed = await ServerTools(self._host, plan, server).from_catalog(catalog)
             by_server[server.name] = [self._sign_in_tools.guarded(server, tool) for tool in allowed]
-            if _state(server) == "down" and (allowed or plan.allows(f"{tool_prefix(server.name)}*")):
+            is_down = server.error and not server.needs_sign_in
+            if is_down and (allowed or plan.allows(f"{tool_prefix(server.name)}*")):
                 plan.notes.append(self._host.prompts.render("mcp_down", server=server.name))
             if server.account or server.needs_sign_in:
                 sign_in = self._sign_in_tools.sign_in_tool(server)
@@ -64,9 +73,9 @@ class McpManager:
         run = Run(0, place, "")
         servers = [await self.accounts.connection_for(shared, run) for shared in self._at(place)]
         states = [f"{server.name} ({_state(server)})" for server in servers]
-        return f"MCP: {', '.join(states)}" if states else ""
+        return _("MCP: {servers}", servers=", ".join(states)) if states else ""
 
-    async def show(self, _place: Place) -> str:
+    async def show(self) -> str:
         """The reply to `/ram mcp`."""
         entries = []
         for server in self.current():
@@ -76,27 +85,31 @@ class McpManager:
             entries.append(_entry(team, await self._catalog(team), verdicts))
             for status in await self._host.db.read(account_statuses, server.name):
                 is_team = status.account.owner == TEAM  # Slack hides a private channel behind its link.
-                label = " ".join(["team, in", *(f"<#{channel}>" for channel in status.account.channels)])
+                label = _(
+                    "team, in {channels}", channels=" ".join(f"<#{c}>" for c in status.account.channels)
+                )
                 entries.append(f"  - {replace(status, label=label) if is_team else status}")
-        return "\n".join(entries) or "There are no `mcp_servers` in config.json."
+        return "\n".join(entries) or _("There are no `mcp_servers` in config.json.")
 
-    async def restart(self, _place: Place, name: str) -> str:
+    async def restart(self, name: str) -> str:
         for server in self.current():
             if server.name.lower() == name.lower():
                 for connection in (server, *self.accounts.connections_to(server.name)):
                     connection.restart()
-                return f"Restarting {server.name}. `/ram mcp` shows how it went."
-        raise Refusal("There is no such server. `/ram mcp` lists them.")
+                return _("Restarting {name}. `/ram mcp` shows how it went.", name=server.name)
+        raise Refusal(_("There is no such server. `/ram mcp` lists them."))
 
     async def find(self, name: str, owner: str) -> McpConnection:
-        """The connection of this owner's account. Without an account, the team has the shared one."""
+        """The connection of this owner's account. A team without an account has the shared connection."""
         if not (shared := next((s for s in self.current() if s.name.lower() == name.lower()), None)):
-            raise Refusal("There is no such server. An admin can list them with `/ram mcp`.")
+            raise Refusal(_("There is no such server. An admin can list them with `/ram mcp`."))
         account = await self._host.db.read(queries.account, shared.name, owner)
         if account and shared.config.uses_oauth:
             return await self.accounts.connection_of(shared, account)
         if owner != TEAM:
-            raise Refusal(f"You have no account on {shared.name}. `/ram connect {shared.name}` adds one.")
+            raise Refusal(
+                _("You have no account on {name}. `/ram connect {name}` adds one.", name=shared.name)
+            )
         return shared
 
     async def close(self) -> None:
@@ -126,41 +139,24 @@ class McpManager:
 
 def _state(server: McpConnection) -> str:
     if server.needs_sign_in:
-        return "needs an account"
-    return "down" if server.error else "connected" if server.connected or server.account else "starting"
+        return _("needs an account")
+    if server.error:
+        return _("down")
+    return _("connected") if server.connected or server.account else _("starting")
 
 
 def _entry(server: McpConnection, catalog: ToolCatalog, verdicts: Verdicts) -> str:
-    marks = {
-        tool.about["name"]: " (safe)"
-        if tool.is_safe
-        else " (approved)" * is_approved(verdicts, tool.about["name"], tool.definition)
-        for tool in catalog.entries
-    }
-    tools = ", ".join(f"`{name}`{mark}" for name, mark in marks.items())
-    hint = f"`/ram mcp tools {server.name}` chooses those that need no approval" if marks else ""
-    error = f"`/ram connect {server.name}` adds one" if server.needs_sign_in else server.error
-    left_out = f"left out: {', '.join(catalog.left_out)}" if catalog.left_out else ""
+    tools = ", ".join(_tool_label(tool, verdicts) for tool in catalog.entries)
+    hint = tools and _("`/ram mcp tools {name}` chooses those that need no approval", name=server.name)
+    error = _("`/ram connect {name}` adds one", name=server.name) if server.needs_sign_in else server.error
+    left_out = _("left out: {tools}", tools=", ".join(catalog.left_out)) if catalog.left_out else ""
     return " · ".join(filter(None, [f"- **{server.name}**", _state(server), error, tools, left_out, hint]))
 
 
-async def install(host: Host) -> None:
-    servers = McpManager(host)
-    host.cleanup.push_async_callback(servers.close)
-    if servers.current() and not find_spec("mcp"):
-        raise ConfigError(f"{NO_SDK}, or remove mcp_servers from {host.config.path}.")
-    approving = ApprovalDialog(host, servers.find)
-    approving.install()
-    sign_ins = SignIns(host, servers.accounts, approving)
-    sign_ins.install()
-    if host.settings.ram_public_url:
-        from ram.features.mcp.accounts.callback import router
-
-        host.routers.append(lambda: router(host, servers.accounts, sign_ins))
-    host.services.append(servers.accounts.sweep)
-    host.add_planner(servers.plan)
-    host.status_lines.append(servers.status)
-    host.commands += [
-        Command("mcp", "List the MCP servers and their tools", servers.show, admin=True),
-        Command("mcp restart <server>", "Restart one, and read its tools again", servers.restart, admin=True),
-    ]
+def _tool_label(tool: CatalogEntry, verdicts: Verdicts) -> str:
+    name = tool.about["name"]
+    if tool.is_safe:
+        return _("`{name}` (safe)", name=name)
+    return (
+        _("`{name}` (approved)", name=name) if is_approved(verdicts, name, tool.definition) else f"`{name}`"
+    )

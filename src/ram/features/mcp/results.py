@@ -36,7 +36,7 @@ class ResultReader:
 
     async def read(self, reply: Json) -> Result:
         """`reply` is the protocol's `CallToolResult`."""
-        texts = [text for block in reply.get("content", ()) if (text := await self._take(block))]
+        texts = [text for block in reply.get("content", ()) if (text := await self._read_block(block))]
         data = await asyncio.to_thread(_data, texts, structured := reply.get("structuredContent"))
         if structured is not None and not await asyncio.to_thread(_repeats, structured, texts):
             texts.append(to_json(structured))
@@ -49,8 +49,8 @@ class ResultReader:
         text = "\n".join([*self._notes, *texts]) or "The tool returned nothing."
         return Result(text, failed=bool(reply.get("isError")), images=tuple(self._images))
 
-    async def _take(self, block: Json) -> str:
-        """Returns the block's text, or saves its file."""
+    async def _read_block(self, block: Json) -> str:
+        """Return the block's text, or save its file."""
         if block["type"] == "resource_link":
             about = filter(None, (block["name"], block["uri"], block.get("description")))
             return f"Resource: {' · '.join(about)}"
@@ -69,7 +69,7 @@ class ResultReader:
         return ""
 
     async def _show(self, content: bytes) -> str:
-        """Give the model the image. Returns what to call it in the note."""
+        """Give the model the image. Return what to call it in the note."""
         if len(self._images) >= MAX_IMAGES:
             return f"An image (not shown: only the first {MAX_IMAGES} are)"
         try:
@@ -107,7 +107,7 @@ def _data(texts: list[str], structured: object) -> str:
 def _repeats(structured: object, texts: list[str]) -> bool:
     """Whether the structured content says only what the texts say."""
     parsed = [*map(_parsed, texts)]
-    # Servers wrap a value that is no object, such as a text or a list, as {"result": value}.
+    # Servers wrap a value that is not an object, such as a text or a list, as {"result": value}.
     is_wrapped = isinstance(structured, dict) and list(structured) == ["result"]
     value = structured["result"] if isinstance(structured, dict) and is_wrapped else structured
     return structured in parsed or value in (*texts, *parsed, texts, parsed)

@@ -5,7 +5,6 @@ does, which is safe because the server checks the arguments itself.
 """
 
 import re
-from typing import Any
 from urllib.parse import unquote
 
 from ram.agent.messages import Json
@@ -16,7 +15,7 @@ TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 PARAMETER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # Anthropic allows no other
 NUMBER = (int, float)
 # The keywords that are kept as they are, with the type that each must have.
-PLAIN_KEYWORDS: dict[str, Any] = {
+PLAIN_KEYWORDS: dict[str, type | tuple[type, ...]] = {
     "description": str,
     "enum": list,
     "default": object,
@@ -61,7 +60,7 @@ class _SchemaRewriter:
         self._root = root
         self._nodes = 0
 
-    def rewrite(self, schema: Any, path: Path) -> Json:
+    def rewrite(self, schema: object, path: Path) -> Json:
         self._nodes += 1
         if self._nodes > MAX_NODES or len(path) > MAX_DEPTH:
             raise UnusableSchema("its schema is too large or too deep")
@@ -87,7 +86,7 @@ class _SchemaRewriter:
             rewritten["type"] = "object" if "properties" in schema else "array"
         return rewritten | self._children(schema, rewritten.get("type"), path)
 
-    def _children(self, schema: Json, kind: str | None, path: Path) -> Json:
+    def _children(self, schema: Json, kind: object, path: Path) -> Json:
         if kind == "array":
             items = schema.get("prefixItems") or schema.get("items")
             return {"items": self.rewrite({"anyOf": items} if isinstance(items, list) else items, path)}
@@ -103,8 +102,8 @@ class _SchemaRewriter:
             children["additionalProperties"] = self.rewrite(schema["additionalProperties"], path)
         return children
 
-    def _flatten(self, schema: Any, path: Path) -> tuple[Json, Path]:
-        """Merges a schema with what its `$ref` and `allOf` name. A recursive reference allows anything."""
+    def _flatten(self, schema: object, path: Path) -> tuple[Json, Path]:
+        """Merge a schema with what its `$ref` and `allOf` name. A recursive reference allows anything."""
         flat: Json = {}
         parts, followed = [schema], set[str]()
         while parts:
@@ -117,10 +116,10 @@ class _SchemaRewriter:
                 flat = _merged(part, flat)
         return flat, (*path, followed)
 
-    def _resolve(self, reference: str) -> Any:
-        """What a reference such as `#/$defs/Item` names. One to another document names nothing."""
+    def _resolve(self, reference: str) -> object:
+        """What a reference such as `#/$defs/Item` names. None if it is in another document."""
         document, _, pointer = reference.partition("#")
-        found: Any = None if document else self._root
+        found: object = None if document else self._root
         for token in unquote(pointer).split("/")[1:]:
             if isinstance(found, list):
                 found = {str(index): item for index, item in enumerate(found)}
@@ -141,5 +140,5 @@ def _mapping(schema: Json, key: str) -> Json:
     return value if isinstance(value := schema.get(key), dict) else {}
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else []

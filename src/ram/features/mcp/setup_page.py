@@ -15,6 +15,7 @@ from ram.features.mcp.config import McpConfig
 from ram.features.mcp.connection import NEEDS_SIGN_IN, SCOPE, fingerprint, report_name
 from ram.features.mcp.queries import TEAM
 from ram.features.mcp.tools import offered
+from ram.i18n import N_, _
 from ram.store import state
 from ram.store.database import Connection
 from ram.store.reports.health import live_nodes
@@ -43,7 +44,7 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
                 "status": status if server.enabled else "disabled",
                 "transport": "http" if server.url else "stdio",
                 "target": urlsplit(server.url).hostname or Path(server.command).name,
-                "channels": server.channels or "all",
+                "channels": server.channels or _("all"),
                 "accounts": [str(account) for account in accounts],
                 "tools": [about["name"] for about in tools],
                 "safe_tools": [about["name"] for about in tools if is_safe(server, about)],
@@ -56,8 +57,8 @@ def page_rows(settings: Settings, config: Config, conn: Connection) -> Rows:
 
 PAGE = SetupPage(
     "mcp",
-    "MCP servers",
+    N_("MCP servers"),
     page_rows,
-    about="The servers whose tools Ram offers.",
-    when_empty="Add one under `mcp_servers` in config.json.",
+    about=N_("The servers whose tools Ram offers."),
+    when_empty=N_("Add one under `mcp_servers` in config.json."),
 )

@@ -15,6 +15,7 @@ from ram.features.mcp.elicitation import Interview
 from ram.features.mcp.results import ResultReader
 from ram.features.mcp.schemas import UnusableSchema, is_open_ended, portable_schema
 from ram.host import Host, Plan
+from ram.i18n import _
 from ram.store import state
 
 MAX_NAME = 64  # providers limit the length and the characters of a tool's name
@@ -35,7 +36,7 @@ class CatalogEntry:
 
 @dataclass
 class ToolCatalog:
-    """The tools that a server's listing gives."""
+    """The tools of a server that Ram can offer, and those that it cannot."""
 
     entries: list[CatalogEntry] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # each with its reason
@@ -71,7 +72,7 @@ class ServerTools:
     plan: Plan
     server: McpConnection
 
-    async def of(self, catalog: ToolCatalog) -> list[Tool]:
+    async def from_catalog(self, catalog: ToolCatalog) -> list[Tool]:
         entries = [entry for entry in catalog.entries if self.plan.allows(entry.name)]
         verdicts: approvals.Verdicts = {}
         if any(entry.about["read_only"] and not entry.is_safe for entry in entries):
@@ -83,7 +84,7 @@ class ServerTools:
         async def call(ctx: Context, arguments: Json) -> Result:
             return await self._call(ctx, entry, arguments)
 
-        # Calls run in parallel and again after a crash only if a person has confirmed the server's word.
+        # A read-only call runs in parallel and again after a crash, so a person must confirm that mark.
         is_trusted = entry.is_safe or approvals.is_approved(verdicts, entry.about["name"], entry.definition)
         read_only, description = is_trusted and entry.about["read_only"], entry.about["description"].strip()
         return Tool(
@@ -116,7 +117,9 @@ class ServerTools:
             await asyncio.sleep(POLL_SECONDS)
         answers = {}
         for index, key in enumerate(sorted(requests), 1):
-            number = f" (question {reply['round']}.{index})" * (reply["round"] + len(requests) > 2)
-            heading = f"The MCP server **{self.server.name}** asks{number}:"
+            name, number = self.server.name, f"{reply['round']}.{index}"
+            heading = _("The MCP server **{name}** asks:", name=name)
+            if reply["round"] > 1 or len(requests) > 1:
+                heading = _("The MCP server **{name}** asks (question {number}):", name=name, number=number)
             answers[key] = await Interview(ctx, heading).answer(requests[key])
         return answers

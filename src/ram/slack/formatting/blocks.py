@@ -7,7 +7,7 @@ from html import escape
 from ram.agent.dialogs import OpenDialog
 from ram.agent.messages import Json
 from ram.agent.truncation import truncate
-from ram.i18n import N_, _
+from ram.i18n import N_, _, catalogue, current
 from ram.slack.formatting.markdown import INVISIBLE, defuse, for_slack
 from ram.slack.formatting.modals import dialog_button
 from ram.slack.formatting.pings import PERSON
@@ -128,6 +128,10 @@ def card(
     extra: list[Json] = []
 
     def label(option: str) -> str:
+        if (
+            data.get("dialog") and option
+        ):  # A dialog's handler answers with a marked text, such as "Signed in".
+            return catalogue(current()).gettext(option)
         return _(labels[option]) if option in labels else option
 
     pings = " ".join(f"<@{user_id}>" for user_id in notify)

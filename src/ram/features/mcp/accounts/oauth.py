@@ -27,6 +27,7 @@ from ram.features.mcp.config import McpServerConfig, OAuthConfig
 from ram.features.mcp.launching import expand, expand_values
 from ram.features.mcp.queries import Secret
 from ram.host import Refusal
+from ram.i18n import _
 from ram.store.database import Database
 
 # Nothing listens here. The browser ends on an error page, and the person pastes that page's address.
@@ -70,7 +71,7 @@ class OAuthClient:
     async def finish(
         self, name: str, config: McpServerConfig, owner: str, user_id: str, address: str
     ) -> str | None:
-        """Store the tokens, and return the channel of the start. Return None if that was done before."""
+        """Store the tokens, and return the channel where the sign-in began. None if it was done before."""
         with explained(name):
             done = await self._app(config).finish_authorization(
                 address, user_id=owner, session_id=f"{user_id}:{name}"
@@ -91,9 +92,9 @@ class OAuthClient:
         return await self._store.get(StoreKey(kind="browser", id=browser))
 
     def seal(self, browser: str, address: str) -> str:
-        """Name the browser that reached this address, in a form that fits no other address.
+        """Encrypt the browser's id, so that it is valid only together with this address.
 
-        Otherwise whoever saw an old address could claim that browser, and catch its next sign-in.
+        Otherwise whoever saw an old address could claim that browser, and receive its next sign-in.
         """
         return self._cipher.encrypt(urlsplit(address).query, browser)
 
@@ -150,15 +151,24 @@ def explained(name: str) -> Iterator[None]:
         yield
     except PreRegistrationRequiredError as error:
         raise Refusal(
-            f"{name} takes only apps that were registered beforehand. An admin must register one at"
-            f" `{error.issuer}` with the redirect address `{error.redirect_uri}`, and put its `issuer`,"
-            f" `client_id` and `client_secret` under `mcp_servers.{name}.oauth` in config.json."
+            _(
+                "{name} takes only apps that were registered beforehand. An admin must register one at"
+                " `{issuer}` with the redirect address `{address}`, and put its `issuer`,"
+                " `client_id` and `client_secret` under `mcp_servers.{name}.oauth` in config.json.",
+                name=name,
+                issuer=error.issuer,
+                address=error.redirect_uri,
+            )
         ) from None
     except AuthorizationFailedError as error:
         if error.reason in ("wrong_user", "wrong_session"):
             raise OtherSignIn(
-                "That address is from another sign-in. Use the button in this dialog."
+                _("That address is from another sign-in. Use the button in this dialog.")
             ) from None
-        raise Refusal(f"{error}. Close this, and start again with /ram connect {name}") from None
+        raise Refusal(
+            _("{error}. Close this, and start again with /ram connect {name}", error=error, name=name)
+        ) from None
     except OAuthError as error:
-        raise Refusal(f"{error}. Try again later, or ask an admin to run `ram doctor mcp`.") from None
+        raise Refusal(
+            _("{error}. Try again later, or ask an admin to run `ram doctor mcp`.", error=error)
+        ) from None

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
     from ram.features.mcp.accounts.oauth import OAuthClient
 
-SWEEP_SECONDS = 900
-
 
 def owner_for(run: Run) -> str:
     """A personal account serves only its owner's runs in their DM. Every other run needs the team's."""
@@ -28,7 +26,7 @@ def owner_for(run: Run) -> str:
 
 
 async def _load_oauth() -> ModuleType:
-    # A connection may be loading the SDK. This waits for it, as two threads that do so can deadlock.
+    # Wait for any connection that is importing the SDK, because two threads that import it can deadlock.
     await asyncio.to_thread(import_module, "ram.features.mcp.transport")
     return await asyncio.to_thread(import_module, "ram.features.mcp.accounts.oauth")
 
@@ -77,7 +75,7 @@ class AccountPool:
             if old:
                 await old.close()
         else:
-            connection.follow(account)
+            connection.update_account(account)
         return connection
 
     def connections_to(self, name: str) -> list[McpConnection]:
@@ -94,17 +92,14 @@ class AccountPool:
         await db.write(state.put, SCOPE, report_name(name, owner), None)
         return revoked
 
-    async def sweep(self) -> None:
-        """Keep revoking the accounts, also the team's, whose person has left the workspace."""
-        while True:
-            for account in await self._host.db.read(queries.accounts):
-                try:
-                    if await self._host.team.has_left(account.connected_by):
-                        revoked = await self.disconnect(account)
-                        log.info("MCP account removed", server=account.server, revoked=revoked)
-                except Exception:  # One failure must not keep the other accounts alive.
-                    log.exception("MCP account not checked", server=account.server)
-            await asyncio.sleep(SWEEP_SECONDS)
+    async def disconnect_if_left(self, account: Account) -> None:
+        """Revoke an account, also the team's, if the person who connected it has left the workspace."""
+        try:
+            if await self._host.team.has_left(account.connected_by):
+                revoked = await self.disconnect(account)
+                log.info("MCP account removed", server=account.server, revoked=revoked)
+        except Exception:  # The other accounts must still be checked.
+            log.exception("MCP account not checked", server=account.server)
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._connections.values()))

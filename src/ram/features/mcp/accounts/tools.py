@@ -6,11 +6,13 @@ from typing import NoReturn
 from ram.agent.messages import Json
 from ram.agent.tools import Context, Result, Tool, ToolError
 from ram.features.mcp.accounts.pool import AccountPool, owner_for
-from ram.features.mcp.accounts.sign_in import SIGNED_IN, sign_in_dialog
+from ram.features.mcp.accounts.sign_in import SIGNED_IN
 from ram.features.mcp.config import tool_prefix
 from ram.features.mcp.connection import McpConnection, SignInRequired
+from ram.features.mcp.dialogs import sign_in_dialog
 from ram.features.mcp.queries import TEAM
 from ram.host import Host
+from ram.i18n import _
 
 
 class SignInTools:
@@ -32,7 +34,7 @@ class SignInTools:
         return replace(tool, function=call) if server.config.uses_oauth else tool
 
     def sign_in_tool(self, server: McpConnection) -> Tool:
-        """Stands for the tools of a server that lists none before a sign-in.
+        """A tool that asks for a sign-in, for a server that lists no tools without one.
 
         Afterwards it is deferred: no request lists it, but the call that waited can still finish.
         """
@@ -61,11 +63,16 @@ class SignInTools:
                 f" person: an admin can run `/ram connect {name}` here, or they can ask you in a DM, where"
                 " they can sign in with their own account."
             )
-        whose = "a team account for this channel" if owner == TEAM else "your account"
-        question = f"To go on, I need {whose} on {name}."
         if server.account:
-            question = f"The sign-in to {name} has expired or lacks a permission. Sign in again, and I go on."
-        answer = await ctx.ask(question, ["Skip"], dialog=sign_in_dialog(name, owner, server.account))
+            question = _(
+                "The sign-in to {name} has expired or lacks a permission. Sign in again, and I go on.",
+                name=name,
+            )
+        elif owner == TEAM:
+            question = _("To go on, I need a team account for this channel on {name}.", name=name)
+        else:
+            question = _("To go on, I need your account on {name}.", name=name)
+        answer = await ctx.ask(question, [_("Skip")], dialog=sign_in_dialog(name, owner, server.account))
         if answer.endswith(SIGNED_IN):
             raise ToolError(f"{name} still refuses this, so nothing was done. Tell the person.")
         raise ToolError(f"Nobody signed in, so go on without {name}. The person answered: {answer}")
