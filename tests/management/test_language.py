@@ -38,3 +38,9 @@ async def test_a_problem_that_a_heartbeat_holds_is_translated(api, engine):
         nodes.beat(conn, "node", 0, {"slack": True, "warning": disk.SHORTAGE.format(free="1,024")})
     assert "只剩 1,024 MB" in (await api.get("/api/status", headers=CHINESE)).json()["problem"]
     assert "1,024 MB are free" in (await api.get("/api/status")).json()["problem"]
+
+
+async def test_every_set_up_page_is_described_in_chinese(api):
+    topics = (await api.get("/api/setup", headers=CHINESE)).json()
+    texts = [topic[part] for topic in topics for part in ("title", "about", "when_empty")]
+    assert [text for text in texts if text and text.isascii()] == []
