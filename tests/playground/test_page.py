@@ -172,7 +172,8 @@ async def test_a_thread_with_files_a_live_answer_and_stop(visit, model, scripted
     async with page.expect_download() as download:
         await page.get_by_role("link", name="<b>笔记.txt").click()
     assert (await (await download.value).path()).read_bytes() == b"build 4711"
-    await expect(last_reply(page)).to_contain_text("<img src=x onerror=alert(1)>")
+    await expect(last_reply(page)).to_contain_text("Your feedback is saved")
+    await expect(page.locator("article.ram").first).to_contain_text("<img src=x onerror=alert(1)>")
     await expect(page.locator(".part img")).to_have_count(0)
 
     await send(page, "a follow-up needs no mention")
