@@ -320,3 +320,10 @@ async def test_a_looked_up_tool_keeps_its_approval_and_the_agents_limits(ram, sl
     names, refused, appended = model.tool_results
     assert "mcp_notes_append" in names and "mcp_notes_add" not in names
     assert "There is no tool" in refused and appended == "appended"
+
+
+async def test_the_first_server_is_used_without_a_restart(ram, slack):
+    await ram.start()
+    assert "MCP" not in await slack.reply(slack.command("status"))
+    ram.configure(mcp_servers={"notes": STDIO})
+    assert "MCP: notes" in await slack.reply(slack.command("status"), "MCP", 90)
