@@ -113,7 +113,7 @@ async def test_the_judge_sees_both_orders_and_corrections_and_can_fail_a_job(lab
     assert "model-labelled by judge: 1 better, 1 same, 2 worse, 1 unclear" in output
     assert "At least as good: 2 of 4, 50% (95% interval 15% to 85%)" in output
     assert "do not show that either side is better" in output
-    assert 'judge has no "price"' in output and "or 5,000,000 tokens" in output
+    assert 'no "price" for judge' in output and "or 5,000,000 tokens" in output
     await lab.eval("show", 1, "--fail-under", 0.1)
 
 

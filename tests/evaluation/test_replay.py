@@ -1,21 +1,21 @@
 """What a replay sends, runs and leaves behind."""
 
+import io
+
 import pytest
+from PIL import Image
 
 from ram.store.tables import metadata
-from tests.support import CHANNEL, Reply, calls
+from tests.support import CHANNEL, OTHER_CHANNEL, Reply, calls
 from tests.support.workspace import everything_stored
 
-OWN_TABLES = ("evaluation", "replay", "node")
+# An evaluation writes the first two, and the running bot writes the others by the clock.
+CHANGING = {"evaluation", "replay", "node", "total", "latency", "folded"}
 
 
 def state_of(ram, slack):
-    rows = {name: ram.sql(f"SELECT * FROM {name}") for name in {*metadata.tables, "memory"} - {*OWN_TABLES}}
-    (
-        rows.pop("total", None),
-        rows.pop("latency", None),
-        rows.pop("folded", None),
-    )  # The bot adds these up later.
+    rows = {name: ram.sql(f"SELECT * FROM {name}") for name in {*metadata.tables, "memory"} - CHANGING}
+    rows["state"] = [row for row in rows["state"] if row.name != "heard"]
     files = {path: path.read_bytes() for path in (ram.home / "workspaces").rglob("*") if path.is_file()}
     return rows, files, len(slack.posts())
 
@@ -124,3 +124,56 @@ async def test_a_deleted_message_leaves_replays_and_sets_even_during_a_replay(la
     assert [row.status for row in ram.rows("replay")] == ["removed", "answered"] * 2
     assert "hunter" not in everything_stored(ram)
     assert "Replays: 1 on trial" in await lab.replay("--set", "core")
+
+
+async def test_pictures_questions_watches_and_summaries_are_replayed_as_they_ran(
+    lab, ram, slack, model, other
+):
+    await lab.start()
+    Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
+    question = calls("ask_user", question="Which branch?", options=["main", "next"])
+    model.script(question, "Green")
+    sent = slack.mention("is it built?", files=[slack.files.add("ci.png", picture.getvalue(), "image/png")])
+    await slack.press(sent, "main")
+    await slack.answer(sent)
+    model.script(calls("watch", prompt="tell me if one is red"), "Noted")
+    await slack.press(sent := slack.mention("watch the builds"), "Approve")
+    await slack.answer(sent)
+    model.script(silence := calls("stay_silent", reason="it is green"))
+    slack.bot_says("build 7 passed")
+    await lab.at_rest()
+    root = slack.say("the build id is 4711", channel=OTHER_CHANNEL, silent=True)
+    for number in range(200):
+        slack.say(f"remark {number} " * 20, thread=root, channel=OTHER_CHANNEL, silent=True)
+    model.window, model.default = 8000, lambda request: "4711" if request.tools else "They talked."
+    await lab.ask("which build?", thread=root, channel=OTHER_CHANNEL)
+    await lab.ask("sure?", thread=root, channel=OTHER_CHANNEL)
+    before = state_of(ram, slack)
+
+    other.script(question, "Built", calls("watch", prompt="another"), "No", silence, "4711")
+    await lab.replay("--run", 1, "--run", 2, "--run", 3, "--run", 5)
+
+    assert other.requests[0].messages == model.requests[0].messages
+    assert "image_url" in str(other.requests[0].messages)
+    assert other.requests[1].texts("tool") == model.requests[1].texts("tool")
+    assert other.last.messages == model.last.messages and "They talked." in other.last.text
+    assert [(row.status, row.outcome["answer"]) for row in ram.rows("replay")] == [
+        ("answered", "Built"),
+        ("diverged", "No"),
+        ("answered", "Stayed silent: it is green"),
+        ("answered", "4711"),
+    ]
+    assert state_of(ram, slack) == before
+
+
+async def test_a_new_command_in_a_project_diverges(lab, team, ram, model):
+    await team.start()
+    await team.use("bash", command="ls")
+    await lab.at_rest()
+    lab.environment, original = ram.environment(), model.last
+
+    model.script(calls("bash", command="ls"), calls("bash", command="ls -l"), "Unsure")
+    await lab.eval("--yes")
+    assert model.requests[-2].texts("system") == original.texts("system")
+    assert how(ram, 1) == ["recorded", "not made"]
+    assert ram.rows("replay")[0].reason == "bash: there is no sandbox with this run's files"

@@ -1,13 +1,6 @@
 """Ram against a real llama.cpp server. `tests/real_model/run` sets that up and runs this file."""
 
-import subprocess
-import time
-from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
-
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer
 
 from ram.agent.messages import Image, Message
 from ram.agent.model import ModelError, Request
@@ -15,10 +8,8 @@ from ram.agent.tools import parse_arguments
 from ram.config.settings import Settings
 from ram.llm.registry import Registry
 from tests.llm.provider import Watch
-from tests.support.waiting import free_port
+from tests.real_model.servers import llama_server, search_server
 
-HERE = Path(__file__).parent
-CACHE = HERE.parents[1] / ".cache" / "real-model"
 QUESTION = "Search the web for Paris weather"
 SEARCH = {
     "name": "web_search",
@@ -31,29 +22,8 @@ pytestmark = pytest.mark.timeout(600)
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):
     """The server's base URL."""
-    port, log = free_port(), tmp_path_factory.mktemp("llama") / "server.log"
-    command = [
-        *(CACHE / "llama/bin/llama-server", "--model", CACHE / "SmolLM2-135M-Instruct.gguf"),
-        *("--chat-template-file", HERE / "tools.jinja"),
-        *f"--host 127.0.0.1 --port {port} --ctx-size 4096 --threads 1 --parallel 1".split(),
-        *("--temp", "0", "--predict", "100", "--offline", "--no-ui"),
-    ]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
-        try:
-            while not is_healthy(port):
-                assert server.poll() is None, log.read_text()
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
-
-
-def is_healthy(port):
-    try:
-        build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/health").close()
-    except OSError:
-        return False
-    return True
+    with llama_server("135M", tmp_path_factory.mktemp("llama") / "server.log") as url:
+        yield url
 
 
 @pytest.fixture(params=["chat_completions", "responses"])
@@ -65,13 +35,8 @@ async def real_model(request, llama):
 
 @pytest.fixture
 async def search_service():
-    async def search(_request):
-        return web.json_response({"results": [{"url": "https://weather.example", "content": "Rain, 11 C"}]})
-
-    app = web.Application()
-    app.router.add_post("/search", search)
-    async with TestServer(app) as server:
-        yield {"tavily_api_url": str(server.make_url("")), "tavily_api_key": "search-key"}
+    async with search_server() as settings:
+        yield settings
 
 
 async def test_a_mention_is_answered_from_a_tools_result(ram, slack, llama, search_service):

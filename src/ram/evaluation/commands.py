@@ -200,9 +200,9 @@ def _state_plan(estimate: Estimate, judge: str) -> None:
     if judge:
         _say(f"Judge: {judge}.")
     cost = report.dollars(estimate.cost)
-    if names := " and ".join(sorted(estimate.unpriced)):
+    if names := " or ".join(sorted(estimate.unpriced)):
         cost = f"{cost} and more" if estimate.cost else "unknown"
-        cost += f', as {names} has no "price" in models.json'
+        cost += f', as models.json has no "price" for {names}'
     _say(f"Likely use: {estimate.tokens:,} tokens. Likely cost: {cost}.")
 
 

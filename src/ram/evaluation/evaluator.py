@@ -87,7 +87,10 @@ class Evaluator:
                 estimate.changed_prompts += today.changes_prompt
                 add(model, original.input_tokens, original.output_tokens)
             if self._setup.judge:
-                size = judge.LIKELY_INPUT + 2 * text_tokens(original.answer)
+                material = min(
+                    judge.LIKELY_INPUT, original.input_tokens
+                )  # It is a part of what the run read.
+                size = material + 2 * text_tokens(original.answer)
                 add(self._model(self._setup.judge), 2 * size, 2 * judge.LIKELY_OUTPUT)
         return estimate
 

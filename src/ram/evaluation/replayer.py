@@ -37,7 +37,7 @@ from ram.runs.planning import make_plan
 from ram.runs.transitions import lifecycle
 from ram.sandbox import Sandbox
 from ram.store import conversations, inbox, migrations, recordings, runs, state
-from ram.store.database import Connection, Database
+from ram.store.database import Connection, Database, skip_disk_syncs
 from ram.store.images import ImageLoader
 from ram.store.recordings import Recording, Transcript
 from ram.store.reports.evaluations import Outcome, outcomes
@@ -107,6 +107,7 @@ async def replayer(
         stack.callback(disk.remove_tree, folder)
         await asyncio.to_thread(_fill, folder, settings.ram_home, prompt_files)
         db = await stack.enter_async_context(aclosing(Database(f"sqlite:///{folder / 'ram.db'}")))
+        skip_disk_syncs(db.engine)
         await asyncio.to_thread(migrations.upgrade, db.engine)
         fixed: WatchedFile[Config] = WatchedFile(folder / "config.json", lambda _: config)
         shared = settings.model_copy(update={"ram_home": folder}), fixed, Prompts(folder), db

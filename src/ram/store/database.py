@@ -95,6 +95,13 @@ def _prepare_sqlite(read_only: bool, connection: DBAPIConnection, _record: objec
     cursor.close()
 
 
+def skip_disk_syncs(engine: Engine) -> None:
+    """For a new SQLite database that need not survive a crash. Its commits do not wait for the disk."""
+    event.listen(
+        engine, "connect", lambda connection, _record: connection.execute("PRAGMA synchronous = OFF")
+    )
+
+
 def _prepare_postgres(connection: Connection) -> None:
     # These are set for each transaction, so they work behind a connection pooler in any mode.
     # The time-out frees the locks of a replica that froze in the middle of a transaction.
