@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ram.agent.checklist import MAX_STEPS, Checklist, checklist_in, without_checklist
+from ram.agent.checklist import MAX_STEPS, Checklist, as_answer, checklist_in, without_checklist
 
 ABC = "<plan>a | b | c</plan>"
 
@@ -28,9 +28,26 @@ def test_a_long_plan_scrolls_with_its_current_step():
     assert len(plan.steps) == MAX_STEPS and plan.steps[plan.current :] == ("40", "41")
 
 
-@pytest.mark.parametrize("text", [f"Write `{ABC}`", f"```xml\n{ABC}\n```\n", " <plan>pro</plan> a < b <p"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Write `{ABC}`",
+        f"```xml\n{ABC}\n```\n",
+        f"~~~\n{ABC}\n~~~",
+        " <plan>pro</plan> a < b <p",
+        "<plan>\n  <name>pro</name>\n  <price>3</price>\n</plan>",
+    ],
+)
 def test_other_text_stays_as_it_is(text):
     assert without_checklist(text) == text
+    assert as_answer(text, []).strip() == text.strip()
+
+
+def test_an_answer_keeps_a_plan_unless_it_was_the_progress():
+    assert as_answer(f"{ABC}Done.<plan-step>3</plan-step>", [f"First: {ABC}"]) == "Done."
+    assert as_answer(f"I suggest:{ABC}Shall I?", []) == "I suggest:\n1. a\n2. b\n3. c\n\nShall I?"
+    design = "## 目标\n| a | b |\n" + "很长的说明。" * 500
+    assert as_answer(f"方案：<plan>\n{design}\n</plan>", [ABC]) == f"方案：\n{design}"
 
 
 @given(

@@ -97,3 +97,11 @@ async def test_a_plan_without_a_call_is_no_answer(ram, slack, model):
     model.default = Reply(PLAN)
     await slack.reply(slack.mention("again"), "gave no answer")
     assert len(model.requests) == 5
+
+
+@pytest.mark.usefixtures("either")
+async def test_a_plan_that_was_asked_for_stays_in_the_answer(ram, slack, model):
+    await ram.start()
+    model.script(Reply(["I suggest:", "<plan>Back up | Migrate", " | Check</plan>", "Shall I?"]))
+    answer = await slack.answer(slack.mention("plan the migration"))
+    assert answer == "I suggest:\n1. Back up\n2. Migrate\n3. Check\n\nShall I?"

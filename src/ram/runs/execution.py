@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import structlog
 
-from ram.agent.checklist import without_checklist
+from ram.agent.checklist import as_answer
 from ram.agent.loop import run_agent
 from ram.agent.messages import Message
 from ram.agent.model import ModelError
@@ -99,7 +99,7 @@ class Execution:
                     self._host, self._chat, progress, self._journal, self._state, plan, self._pending_events
                 )
                 await steps.begin()
-                text = without_checklist(await run_agent(steps, steps.toolbox))
+                text = as_answer(await run_agent(steps, steps.toolbox), steps.progress_texts)
                 if stayed_silent(steps.history):
                     return Ending("answered", text, is_silent=True)
                 return Ending("answered", text, steps.notes, untrusted=steps.is_untrusted_answer(text))

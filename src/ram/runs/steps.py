@@ -79,6 +79,12 @@ class DurableSteps:
         """What the model has written that is not in the history yet."""
         return self.written.strip() if self._call and not self._call.finished else ""
 
+    @property
+    def progress_texts(self) -> list[str]:
+        """What the model has written since the question, other than its answer."""
+        turns = self.history if self.history[-1].calls else self.history[:-1]
+        return [m.text for m in turns if m.role == "assistant" and m.seq > self._input.question_seq]
+
     def is_untrusted_answer(self, answer: str) -> bool:
         """Whether later threads must distrust this answer when they read it as context.
 
@@ -156,8 +162,7 @@ class DurableSteps:
             self._progress.attempt_failed()  # The model wrote its answer without those files.
 
     def _show_checklist(self) -> None:
-        turns = (m for m in self.history if m.role == "assistant" and m.seq > self._input.question_seq)
-        self._progress.planned(checklist_in(message.text for message in turns))
+        self._progress.planned(checklist_in(self.progress_texts))
 
     def _record_context(self, window: Window | None, messages: Sequence[Message]) -> None:
         context = {
