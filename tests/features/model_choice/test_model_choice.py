@@ -1,4 +1,5 @@
 import asyncio
+import json
 from io import BytesIO
 
 import psutil
@@ -173,3 +174,16 @@ async def test_a_thread_moves_between_apis_and_to_a_small_blind_model(ram, slack
     assert await slack.answer(slack.mention("go on", thread=thread)) == "OK"
     assert model.last.size < 6000 * 4 and "image_url" not in str(model.last.body)
     assert "thinks" not in str(model.last.body)
+
+
+async def test_a_file_saved_on_windows_is_read_and_an_admin_is_told_of_a_broken_one(ram, file, command):
+    host = await ram.start()
+    path = host.settings.ram_home / "models.json"
+    text = json.dumps(file | {"models": file["models"] | {"千问": ANYONE}}, indent=2, ensure_ascii=False)
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert "由 `千问` 回答" in await command("切换模型 千问")
+    for broken, why in (text.encode("utf-16"), "not UTF-8"), (b"[]", "dictionary"), (b'{"models": ', "JSON"):
+        path.write_bytes(broken)
+        assert why in await command("model", user=ADMIN)
+    shown = await command("model")
+    assert "go to `千问`" in shown and "models.json" not in shown

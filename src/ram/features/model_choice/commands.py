@@ -63,10 +63,14 @@ class ModelChoice:
             "\n".join(f"- {line}" for line in lines),
             _("For your own questions here: `/ram model NAME`, or `/ram model default` to go back."),
         ]
-        return "\n\n".join(paragraphs + [for_admins] * is_admin)
+        if is_admin:
+            paragraphs.append(for_admins)
+            if error := self._host.models.error:
+                paragraphs.append(_("⚠️ The last good settings hold, because {error}", error=error))
+        return "\n\n".join(paragraphs)
 
     async def choose_own(self, place: Place, text: str) -> str:
-        name = await self._checked(text, (await self._choices(place)).for_person)
+        name = await self._allowed_model(text, (await self._choices(place)).for_person)
         await self._host.db.write(_put_own, place, name)
         return _("Your questions here now go to `{name}`. `/ram model default` undoes that.", name=name)
 
@@ -75,7 +79,7 @@ class ModelChoice:
         return _("Your questions here go to `{name}`.", name=(await self._choices(place)).model)
 
     async def choose_for_channel(self, place: Place, text: str) -> str:
-        name = await self._checked(text, (await self._choices(place)).for_channel, is_for_channel=True)
+        name = await self._allowed_model(text, (await self._choices(place)).for_channel, is_for_channel=True)
         await self._put_channel(place, name)
         return _(
             "This channel now uses `{name}`, and people can choose only models of the same "
@@ -99,7 +103,7 @@ class ModelChoice:
             await planner(run, agent)
         return choices_at(place, agent, self._host.models.catalog)
 
-    async def _checked(self, text: str, allowed: list[str], *, is_for_channel: bool = False) -> str:
+    async def _allowed_model(self, text: str, allowed: list[str], *, is_for_channel: bool = False) -> str:
         """The allowed model that a person means. Raises a Refusal that says why there is none."""
         models = self._host.models
         name = _find(text, list(models.catalog.models), allowed)
@@ -111,7 +115,7 @@ class ModelChoice:
                 reason = _("Only an admin can choose that model, and only for a whole channel.")
             else:
                 reason = _("That model has another provider, which must not receive what is said here.")
-            offer = _("You can choose: {names}.", names=", ".join(f"`{name}`" for name in allowed))
+            offer = _("You can choose: {names}.", names=_(", ").join(f"`{name}`" for name in allowed))
             raise Refusal(f"{reason} {offer}" if allowed else reason)
         if any(budget.cost is not None for _scope, budget in self._host.config.get().budgets):
             await models.wait_for_prices()
