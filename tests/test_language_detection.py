@@ -8,6 +8,9 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "app.py", line 3\nKeyErr
 CHINESE = [
     "你好",
     "部署失败",
+    "CI 失败",
+    "MCP 工具 linear",
+    "build 又 fail 了",
     "redis 连接超时",
     "总结report.xlsx",
     "review 一下这个 PR",
@@ -22,6 +25,8 @@ CHINESE = [
 ]
 ENGLISH = [
     "Ask 张伟 about the deploy",
+    "FYI 张伟 is out for the day",
+    "why does this fail?\n错误：连接断开了",
     "张伟 said that the deploy is broken",
     "What does 这是什么 mean?",
     "translate to English: 我们明天发布",

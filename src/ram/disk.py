@@ -17,7 +17,7 @@ MIN_RESERVE, MAX_RESERVE = 16 * MIB, 256 * MIB
 BALLAST = 8 * MIB
 POLL_SECONDS = 0.02
 NEARLY_FULL = N_("the server's disk is nearly full")
-ADVICE = "An admin should free some space, or set `retention_days`."
+ADVICE = N_("An admin should free some space, or set `retention_days`.")
 SHORTAGE = N_(
     "The disk is nearly full: {free} MB are free. An admin should free some space, or set `retention_days`."
 )

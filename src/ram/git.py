@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ram import disk
 from ram.agent.tools import ToolError
-from ram.i18n import _
+from ram.i18n import _, join
 from ram.sandbox import Finished
 from ram.secrets import redact
 
@@ -83,9 +83,8 @@ async def run(
             return await start()
     except disk.DiskFull:
         await asyncio.to_thread(_remove_partial_packs, folder)
-        raise GitError(
-            f"`git {argv[1]}` was stopped, as the server's disk is nearly full. {disk.ADVICE}"
-        ) from None
+        text = _("`git {command}` was stopped, as the server's disk is nearly full.", command=argv[1])
+        raise GitError(join(" ", [text, _(disk.ADVICE)])) from None
 
 
 def _remove_partial_packs(folder: Path) -> None:

@@ -18,6 +18,9 @@ _NOT_OWN_WORDS = re.compile(
 )
 _LOG_LINE = re.compile(r"\W*(?:\d+[-/:]\d+|\w*(?:error|exception)\b|warn|info\b|debug:|fatal|npm err)", re.I)
 _KANA = re.compile("[\u3041-\u3096\u30a1-\u30fa]")
+_CHINESE_OPENING = re.compile(
+    rf"\s*(?:[A-Z]{{2,5}} ?)?{HAN.pattern}"
+)  # An acronym may come first, as in "CI 失败".
 _WORD = re.compile("[A-Za-z]+")
 _CHINESE_TALK = re.compile(
     "[我你咱帮幫吗嗎呢吧么麼啥咋这這哪谁]|请问|請問|一下|看看|如何|是否|多少|总结|解释|谢谢"
@@ -61,8 +64,9 @@ def _language_of_line(line: str) -> str:
     if _LOG_LINE.match(line):
         return ""
     words, characters = len(_WORD.findall(line)), len(HAN.findall(line))
-    opens_in_chinese = HAN.match(line.lstrip())
+    opens_in_chinese = _CHINESE_OPENING.match(line)
     has_english = _ENGLISH_TALK.search(line) or _ENGLISH_WORDS.search(line)
     if has_english and not (opens_in_chinese and characters > words):
         return "en" if words >= (3 if characters else 2) else ""
-    return "zh" if opens_in_chinese or characters > 2 * words else ""
+    ends_in_chinese = line.rstrip("。！？!? ").endswith("了")
+    return "zh" if opens_in_chinese or ends_in_chinese or characters > 2 * words else ""

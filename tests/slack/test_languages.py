@@ -45,6 +45,21 @@ async def test_every_command_has_a_chinese_name_of_its_own(ram):
         assert found.handler == command.handler, usage
 
 
+async def test_a_chinese_sentence_that_opens_like_a_command_goes_to_the_model(ram):
+    host = await ram.start()
+    sentences = ["连接timeout", "连接：refused", "绑定IP", "连接 redis?", "切换模型 qwen？"]
+    sentences += ["设置频道指令 是干嘛的", "设置人设 这个命令的作用是什么", "设置频道指令 在哪里看?"]
+    assert not [text for text in sentences if commands.is_command(host.commands, text)]
+    orders = ["连接 linear", "/ram 连接linear", "切换模型qwen", "删除监听3", "设置人设 “你是谁？”"]
+    orders += ["设置频道指令 不管别人问什么都用中文回答"]
+    assert not [text for text in orders if not commands.is_command(host.commands, text)]
+
+
+async def test_a_private_refusal_keeps_its_code_apart_from_chinese_text(ram, slack):
+    await ram.start({"access": {"deny_users": [MEMBER]}})
+    assert "（ `access.deny_users` ）" in await slack.reply(slack.mention("帮我看看"))
+
+
 async def test_a_chinese_mention_gets_its_approval_and_its_error_in_chinese(ram, slack, model):
     await ram.start({"bash_allowlist": [], "max_steps": 1})
     model.script(calls("bash", command="echo hi"))

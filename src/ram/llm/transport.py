@@ -72,7 +72,7 @@ class Transport:
         except (aiohttp.ClientError, httpx2.HTTPError, sdk.connection_error, OSError) as error:
             cause = error.__cause__ or error
             fix = CHECK_CERTIFICATE if "CERTIFICATE_VERIFY_FAILED" in str(cause) else ""
-            detail = f"the connection failed: {str(cause) or type(cause).__name__}"
+            detail = _("the connection failed: {error}", error=str(cause) or type(cause).__name__)
             raise AttemptError("outage", detail, fix=fix) from None
 
     async def close(self) -> None:

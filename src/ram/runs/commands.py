@@ -20,14 +20,18 @@ SENTENCE_ENDS = ".!。！"
 _AS_CODE = re.compile(r"\A`+([^`]+)`+\Z")
 _PREFIX = re.compile(r"\A/ram(?![!-~])")
 _QUOTED = re.compile(r"""\A(?:"([^"`]*)"|`([^"`]*)`|“([^“”]*)”)\Z""")
-_ASKS = re.compile(r"\A.{0,3}(?:什么|怎么|如何|为啥)|[吗呢？]\W*\Z")
+_QUESTION_WORD = "(?:什么|怎么|如何|啥|干嘛|哪|能不能|是不是|可不可以|有没有)"
+# A question word in the middle proves nothing, as in "不管别人问什么都用中文回答".
+_IS_QUESTION = re.compile(rf"\A.{{0,4}}{_QUESTION_WORD}|(?:{_QUESTION_WORD}.{{0,2}}|[吗呢？?])\W*\Z")
+_JOINED_TO_VERB = re.compile(rf"{HAN.pattern}{{2}}[!-~：]")
 
 
 def _is_argument(word: str) -> bool:
     return word[0] in "<["
 
 
-def _name(usage: str) -> str:
+def name_of(usage: str) -> str:
+    """The usage without its arguments."""
     return " ".join(word for word in usage.split() if not _is_argument(word))
 
 
@@ -67,7 +71,7 @@ def _match(commands: Sequence[Command], text: str) -> tuple[Command, list[str]] 
     usages = _usages(commands, text)
     candidates = (usage for usage in usages if usage[:2].lower() == text[:2].lower())
     # The most specific first: "memory forget all" is not "memory forget <id>".
-    for usage in sorted(candidates, key=lambda usage: -len(_name(usage))):
+    for usage in sorted(candidates, key=lambda usage: -len(name_of(usage))):
         if match := _pattern(usage, usages[usage].usage).fullmatch(f" {text}"):
             return usages[usage], [argument for argument in match.groups() if argument is not None]
     return None
@@ -83,16 +87,18 @@ def find(commands: Sequence[Command], text: str) -> tuple[Command, list[str]] | 
 def is_command(commands: Sequence[Command], text: str) -> bool:
     """Whether a message to Ram is a command.
 
-    A Chinese sentence has no spaces, so it could pass for one argument, as in "连接 数据库失败了".
-    Such an argument counts only in quotes, after "/ram", or as free text that is not a question.
+    A Chinese sentence has no spaces, so it could pass for a name and one argument. Unless "/ram" comes first,
+    these go to the model: "连接 数据库失败了", "连接timeout", "切换模型 qwen？" and "设置人设 是干嘛的".
     """
     if not (found := _match(commands, text)):
         return False
     command, arguments = found
-    if _PREFIX.match(text.strip().lstrip("`")):
+    if _PREFIX.match(text.strip().lstrip("`")) or not HAN.search(text):
         return True
-    chinese = [argument for argument in arguments if HAN.search(argument) and not _QUOTED.match(argument)]
-    return not chinese or ("..." in command.usage and not any(map(_ASKS.search, chinese)))
+    unquoted = [argument for argument in arguments if not _QUOTED.match(argument)]
+    if any(map(_IS_QUESTION.search, unquoted)) or (unquoted and _JOINED_TO_VERB.match(bare(text))):
+        return False
+    return "..." in command.usage or not any(map(HAN.search, unquoted))
 
 
 async def run_command(host: Host, place: Place, text: str) -> str | OpenDialog:
@@ -120,7 +126,7 @@ def explain_failure(error: Exception, command: str) -> str:
 
 
 def _suggestion(commands: Sequence[Command], text: str) -> str:
-    names = {_name(usage).lower(): command for usage, command in _usages(commands, text).items()}
+    names = {name_of(usage).lower(): command for usage, command in _usages(commands, text).items()}
     words = text[:100].lower().split()
     cutoff = 0.5 if HAN.match(text) else 0.6  # One wrong character is half of a short Chinese name.
     for guess in (" ".join(words[:2]), " ".join(words[:1])):

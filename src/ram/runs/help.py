@@ -1,8 +1,10 @@
 """`/ram help`: a few things to ask that work here, and the commands that this person may use."""
 
 from ram.agent.run import Place, Run
-from ram.host import Command, Host
+from ram.config import ConfigError
+from ram.host import Command, Host, Refusal
 from ram.i18n import N_, _
+from ram.runs.commands import name_of
 from ram.runs.planning import make_plan
 
 EXPLAINED = ("status", "stop", "usage")  # The short help explains these, and only names the others.
@@ -27,7 +29,10 @@ class Help:
 
     async def examples(self, place: Place) -> list[str]:
         """The features' examples whose tool a run would have here."""
-        tools = {tool.name for tool in (await make_plan(self._host, Run(0, place, ""))).tools}
+        try:
+            tools = {tool.name for tool in (await make_plan(self._host, Run(0, place, ""))).tools}
+        except (Refusal, ConfigError):  # No run can start here, but the commands still help to find out why.
+            return []
         return [_(each.text) for each in self._host.examples if each.tool in tools and each.works_in(place)]
 
     async def how_to_ask(self, place: Place, *, in_home: bool = False) -> str:
@@ -42,11 +47,12 @@ class Help:
 
     async def main_commands(self, place: Place) -> str:
         offered = await self._offered(place)
-        firsts: dict[str, Command] = {}  # "tasks" stands for "tasks pause" and the rest of its family.
+        families: dict[str, list[str]] = {}
         for command in offered:
-            firsts.setdefault(command.usage.split()[0], command)
-        rest = (command for name, command in firsts.items() if name not in (*EXPLAINED, "help"))
-        others = _(", ").join(f"`{_(command.usage).split()[0]}`" for command in rest)
+            families.setdefault(command.usage.split()[0], []).append(command.usage)
+        # The shortest usage stands for its family, as "tasks" does for "tasks pause <number>".
+        rest = (min(usages, key=len) for word, usages in families.items() if word not in (*EXPLAINED, "help"))
+        others = _(", ").join(f"`{name_of(_(usage))}`" for usage in rest)
         return "\n".join(
             (
                 _("**Commands**, such as `/ram status` or, in a thread, `@Ram status`:"),

@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from ram import disk
 from ram.disk import MIB
+from ram.i18n import N_, _
 from ram.sandbox import usage
 from ram.sandbox.layout import Sandbox
 from ram.sandbox.limits import Resource
@@ -26,9 +26,12 @@ POLL_SECONDS = 0.025
 # This much of the server's memory must stay free. That also limits memory that no process owns.
 MEMORY_RESERVE = 64 * MIB
 CLEANUP_SECONDS = 5  # how long a command may run, without adding or deleting, in a folder that is too large
-NO_MEMORY = "The server is out of memory. Work on less data at a time, or try again later."
-NO_DISK = f"The server's disk is nearly full. Delete files that are no longer needed. {disk.ADVICE}"
-HAS_ROOM_AGAIN = (
+NO_MEMORY = N_("The server is out of memory. Work on less data at a time, or try again later.")
+NO_DISK = N_(
+    "The server's disk is nearly full. Delete files that are no longer needed."
+    " An admin should free some space, or set `retention_days`."
+)
+HAS_ROOM_AGAIN = N_(
     "It could write nothing, as the workspace was over its disk limit. There is room now: try again."
 )
 
@@ -73,12 +76,12 @@ class Watchdog:
     async def check_disk_at_end(self, *, failed: bool) -> str | None:
         """The disk limit that the sandbox met, if any. A program may fail at it by itself, or not notice."""
         if failed and any(usage.spare_disk(folder) < 0 for folder in self._folders):
-            return NO_DISK
+            return _(NO_DISK)
         if not self._folders or self._limits.disk.amount == math.inf:
             return None
         if (size := await self._folder_sizes()) <= self._limits.disk.amount:
             self._too_large.pop(self._sandbox.workspace, None)
-            return HAS_ROOM_AGAIN if failed and not self.may_write else None
+            return _(HAS_ROOM_AGAIN) if failed and not self.may_write else None
         self._too_large[self._sandbox.workspace] = size
         return self._limits.disk.message("disk")
 
@@ -103,9 +106,9 @@ class Watchdog:
 
     def _check_server(self) -> str | None:
         if any(usage.spare_disk(folder) < floor for folder, floor in self._floors.items()):
-            return NO_DISK
+            return _(NO_DISK)
         largest = max(self._running, key=lambda watchdog: watchdog._used["memory"])
-        return NO_MEMORY if largest is self and usage.available_memory() < MEMORY_RESERVE else None
+        return _(NO_MEMORY) if largest is self and usage.available_memory() < MEMORY_RESERVE else None
 
     async def _watch_folders(self, end: Callable[[str], None]) -> None:
         """A folder that was too large from the start is no reason to end a command that cleans it up."""

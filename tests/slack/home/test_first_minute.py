@@ -1,6 +1,7 @@
 """The help, suggested prompts, thread titles and Ram's introduction."""
 
-from ram.playground.slack.directory import ADMIN, BOT_USER, COLLEAGUE, GUEST, MEMBER, dm_channel
+from ram.host import Command
+from ram.playground.slack.directory import ADMIN, BOT_USER, CHANNEL, COLLEAGUE, GUEST, MEMBER, dm_channel
 from ram.slack.manifest import AGENT_SCOPE
 
 
@@ -51,3 +52,17 @@ async def test_ram_introduces_itself_once_and_only_where_it_answers(ram, slack):
     slack.workspace.channels["C0NEW"].members.remove(BOT_USER)
     await slack.acked(slack.invite("C0NEW"))
     assert len(ram.rows("outgoing")) == len(slack.posts()) == 1
+
+
+async def test_the_help_works_where_no_run_can_start(ram, slack):
+    await ram.start()
+    ram.write("agents/a.json", {"channels": [CHANNEL], "model": "gone"})
+    assert "needs an admin's attention" in await slack.reply(slack.command("status"))
+    assert "For example" not in await slack.reply(slack.command("help"), "Commands")
+
+
+async def test_the_help_does_not_name_an_admins_command_for_its_family(ram, slack):
+    await ram.start()
+    ram.host.commands += [Command("pets", "", None, admin=True), Command("pets feed <name>", "", None)]
+    assert "`pets feed`" in await slack.reply(slack.command("help"), "Commands")
+    assert "`pets`" in await slack.reply(slack.command("help", user=ADMIN), "Commands")

@@ -78,19 +78,27 @@ def _usual_in_words(cron: str, parsed: CronSim) -> str:
     if every := re.fullmatch(r"\*(?:/(\d+))? \* \* \* \*", cron):
         minutes = int(every[1] or 1)
         return "" if 60 % minutes else _("Every {minutes} minutes", minutes=minutes)
+    if hourly := re.fullmatch(r"(\d+) \* \* \* \*", cron):
+        return _("Every hour at minute {minute}", minute=int(hourly[1]))
     day, month, weekday = cron.split()[2:]
-    if runs_a_day(cron) > MAX_TIMES_IN_WORDS or month != "*":
+    if runs_a_day(cron) > MAX_TIMES_IN_WORDS:
         return ""
-    times = ", ".join(f"{h:02}:{m:02}" for h in sorted(parsed.hours) for m in sorted(parsed.minutes))
+    times = _(", ").join(f"{h:02}:{m:02}" for h in sorted(parsed.hours) for m in sorted(parsed.minutes))
+    if day.isdecimal() and weekday == "*" and len(parsed.months) == 1:
+        yearly = {"month": min(parsed.months), "day": int(day), "times": times}
+        return _("Every year on day {day} of month {month} at {times}", **yearly)
+    if month != "*":
+        return ""
     if day == weekday == "*":
         return _("Every day at {times}", times=times)
     if day.isdecimal() and weekday == "*":
         return _("On day {day} of each month at {times}", day=int(day), times=times)
     # A weekday that is no number stands for one such as "the last Friday". Sunday is both 0 and 7.
-    if day == "*" and len(numbers := [n for n in parsed.weekdays if isinstance(n, int)]) == len(
-        parsed.weekdays
-    ):
-        days = ", ".join(_(WEEKDAYS[index]) for index in sorted({(n - 1) % 7 for n in numbers}))
+    numbers = {n for n in parsed.weekdays if isinstance(n, int)}
+    if day == "*" and numbers == parsed.weekdays:
+        if numbers == {1, 2, 3, 4, 5}:
+            return _("Monday to Friday at {times}", times=times)
+        days = _(", ").join(_(WEEKDAYS[index]) for index in sorted({(n - 1) % 7 for n in numbers}))
         return _("Every {days} at {times}", days=days, times=times)
     return ""
 

@@ -56,7 +56,7 @@ def _scope(entries: Sequence[str]) -> str:
         _("writing files") if entry == ">" else _("any use of `{program}`", program=entry.removesuffix(" *"))
         for entry in entries
     ]
-    return ", ".join(names) or _("this same command")
+    return _(", ").join(names) or _("this same command")
 
 
 async def _approve(ctx: Context, command: str, reason: str, grant: str, scope: str) -> None:

@@ -13,6 +13,7 @@ from ram.features.shell.allowlist import NeedsApproval, allowed_line
 from ram.features.shell.approval import approved_line
 from ram.features.shell.config import READ_ONLY_COMMANDS, shell_config
 from ram.host import Host
+from ram.i18n import english
 
 MAX_OUTPUT = MAX_CHARACTERS - 70_000  # in bytes, with room for the end of a longer output and for notes
 MAX_COMMAND = 1_000_000
@@ -90,7 +91,9 @@ def _result(finished: sandbox.Finished, seconds: float, warning: str) -> Result:
     if finished.code is None:
         lines.append(f"[Timed out after {seconds:g} s. All its processes were ended.]")
     elif finished.exceeded:
-        lines.append(f"[The command {'was ended' if finished.code else 'finished'}. {finished.exceeded}]")
+        lines.append(
+            f"[The command {'was ended' if finished.code else 'finished'}. {english(finished.exceeded)}]"
+        )
     elif finished.code:
         lines.append(f"[Exit code {finished.code}]")
     if warning:

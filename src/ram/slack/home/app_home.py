@@ -88,6 +88,9 @@ class AppHome:
         async def section(build: Callable[[Place], Awaitable[HomeSection]]) -> list[Json]:
             return layout.section(await build(place))
 
+        async def divider() -> list[Json]:
+            return [layout.DIVIDER]
+
         async def text(write: Callable[[Place], Awaitable[str]]) -> list[Json]:
             return layout.text(await write(place))
 
@@ -95,7 +98,7 @@ class AppHome:
             requests(),
             text(partial(self._help.how_to_ask, in_home=True)),
             *map(section, (*self._host.home_sections, self._usage)),
-            asyncio.sleep(0, [{"type": "divider"}]),
+            divider(),
             text(self._help.main_commands),
             return_exceptions=True,  # One part that fails leaves the others.
         )

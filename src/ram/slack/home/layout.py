@@ -17,6 +17,7 @@ MAX_BLOCKS = 100
 SHOWN = 8  # in each list
 MAX_REQUEST_CHARACTERS = 1000
 MAX_ITEM_CHARACTERS = 1000
+DIVIDER: Json = {"type": "divider"}
 
 
 def view(blocks: Sequence[Json], dm_channel: str) -> Json:
@@ -39,7 +40,7 @@ def requests(found: Sequence[Request]) -> list[Json]:
     if not found:
         return []
     shown = (block for request in found[:SHOWN] for block in _request(request))
-    return [_header(_("Open requests")), *shown, *_footer(len(found), ""), {"type": "divider"}]
+    return [_header(_("Open requests")), *shown, *_footer(len(found), ""), DIVIDER]
 
 
 def _item(item: HomeItem) -> Json:

@@ -10,7 +10,7 @@ from ram import clock
 from ram.agent.messages import Json
 from ram.host import Host
 from ram.i18n import ENGLISH, N_, _, english, set_language
-from ram.language_detection import detect
+from ram.language_detection import HAN, detect
 from ram.logs import log
 from ram.runs import commands
 from ram.runs.transitions import admission, asking, stopping
@@ -252,8 +252,13 @@ async def send_ephemeral(slack: Workspace, channel: str, thread_ts: str, user_id
     await _tell(slack, "chat.postEphemeral", text=text, **address)
 
 
-async def _tell(slack: Workspace, method: str, **arguments: str | None) -> None:
+async def _tell(slack: Workspace, method: str, text: str, **address: str | None) -> None:
     """Send a notice. It is optional, so it gets one try and a short timeout."""
+    blocks = None
+    if "`" in text and HAN.search(text):  # Code needs spaces around it there, which `sections` adds.
+        from ram.slack.formatting.mrkdwn import sections
+
+        blocks = sections(text)
     with contextlib.suppress(SlackError, TimeoutError):
         async with asyncio.timeout(2):
-            await slack.api.call(method, **arguments)
+            await slack.api.call(method, text=text, blocks=blocks, **address)

@@ -118,9 +118,7 @@ async def run_command(workspace: JobWorkspace, progress: JobProgress, name: str,
     if code == 0:
         return ""
     if process.exceeded:
-        ending = _(
-            "`{command}` was ended. {reason}.", command=command, reason=process.exceeded.removesuffix(".")
-        )
+        ending = _("`{command}` was ended. {reason}", command=command, reason=process.exceeded)
     elif code is None:
         ending = _("`{command}` took more than {seconds:g} s.", command=command, seconds=seconds)
     else:
