@@ -9,10 +9,11 @@ from tests.benchmarks.crowd import answered
 from tests.support.slack import is_live
 
 IN_FLIGHT_SECONDS = 2  # from building a request to its arrival, on a busy machine
+CARDS = ("Which colour?", "Schedule this task?", "Send this to", "To go on, I need", "The sign-in to")
 WAITED = "I had to wait for the model."
 
 
-def audit(ram, crowd):
+def audit(ram, crowd, errands):
     """By name, a list of cases. All are empty if all is well."""
     jobs, workspace = crowd.jobs.values(), ram.slack.workspace
     # Whoever presses a button again is told so in private, which is right.
@@ -22,12 +23,12 @@ def audit(ram, crowd):
     for post in posts:
         for position, name in enumerate(answered(post)):
             places[name].append((post.root, post.ts, position))
-    expected = [job.name for job in jobs if job.kind != "deleted"]
+    expected = [job.name for job in jobs if job.kind not in ("deleted", "code")]
     expected += [f"{job.name}-due" for job in jobs if job.kind == "schedule" and job.tool_worked]
     effects = Counter(name for path in ram.home.rglob("effects") for name in path.read_text().split())
     effects.update(file["name"].removesuffix(".txt") for post in posts for file in post.files)
     cards = Counter(post.payload.get("marker") for post in posts if _is_card(post))
-    return {
+    problems = {
         "Lost": [name for name in expected if name not in places],
         "Answered twice": [name for name, found in places.items() if len(found) > 1],
         "Deleted questions answered": [
@@ -47,11 +48,14 @@ def audit(ram, crowd):
         ],
         "Statuses left hanging": [ts for (_, ts), status in workspace.statuses.items() if status != "active"],
         "Stray messages": [
-            _name(p) for p in posts if not (answered(p) or p.files or _is_card(p) or is_live(p))
+            _name(p)
+            for p in posts
+            if not (answered(p) or p.files or _is_card(p) or is_live(p) or any(e.expects(p) for e in errands))
         ],
         "Conversations still held": [str(row.id) for row in ram.rows("conversation") if row.driver],
         "Histories that a provider refuses": ram.model.malformed,
     }
+    return problems | {name: found for errand in errands for name, found in errand.problems().items()}
 
 
 def _removed_but_sent(removed, requests):
@@ -87,7 +91,7 @@ def _out_of_order(jobs, places):
 
 
 def _is_card(post):
-    return post.markdown.startswith(("Which colour?", "Schedule this task?"))
+    return post.markdown.startswith(CARDS) or "Publish these changes" in post.markdown
 
 
 def _name(post):

@@ -20,6 +20,7 @@ OPENINGS = {"chat": 60, "slow": 12, "command": 16, "file": 4, "question": 5, "sc
 FOLLOW_UPS = ("chat", "slow", "command", "file")
 FOLLOW_UP_SHARE = 0.2
 PEOPLE = 20
+MAX_CALLS = 8  # for one errand
 ALERTS = "C0ALERTS"
 SECRET_SHARE = 0.15  # of the mentions come with a secret, which is then deleted or edited out
 BODY = ["Here is ", "what I found. ", "构建已经通过，", "可以发布。"]
@@ -32,6 +33,7 @@ class Job:
     sent: Sent
     at: float = field(default_factory=time.monotonic)
     tool_worked: bool = False  # as the model was told
+    result: str = ""  # of an errand's latest tool call
     may_answer: asyncio.Event = field(default_factory=asyncio.Event)  # for a question that is deleted
 
 
@@ -40,6 +42,7 @@ class Crowd:
         self.jobs = {}
         self.removed = {}  # by word: the edit or deletion that took it out of Slack
         self.regrets = set()  # the tasks that are about to do so
+        self.next_call = {}  # by an errand's kind: what the model calls, given the job and the request
         self._slack, self._random, self._channels = slack, random, channels
         self._cards = {}  # by message: the latest reply to it
         slack.workspace.watchers.append(self._notice_card)
@@ -71,6 +74,11 @@ class Crowd:
         sent = self._slack.mention("job-watch watch", channel=ALERTS)
         self.jobs["job-watch"] = Job("job-watch", "watch", sent)
         return sent
+
+    def ask(self, kind, **where):
+        name = f"job-{len(self.jobs)}"
+        self.jobs[name] = Job(name, kind, self._slack.mention(f"{name} {kind}", **where))
+        return self.jobs[name]
 
     def alert(self, **options):
         name = f"job-{len(self.jobs)}"
@@ -115,7 +123,12 @@ class Crowd:
         for name, kind in asked:
             if kind == "deleted":  # the model is still writing when Ram hears of the deletion
                 return Reply([self.jobs[name].may_answer, f"Done: {name}. ", *BODY])
-            if name in results:
+            if kind in self.next_call:
+                own = [text for key, text in results.items() if key.startswith(f"{name}_")]
+                self.jobs[name].result = own[-1] if own else ""
+                if len(own) < MAX_CALLS and (call := self.next_call[kind](self.jobs[name], request)):
+                    return Reply(tool_calls=[ToolCall(*call, id=f"{name}_{len(own)}")])
+            elif name in results:
                 self.jobs[name].tool_worked = results[name].startswith(
                     ("[No output]", "Posted", "Task ", "Watch ")
                 )

@@ -4,7 +4,8 @@
     python -m tests.benchmarks.faults --postgres --replicas 3 --mentions 1000
 
 Slack's rate limits are on, and they set the pace. Its agent features are switched on half-way.
-People edit and delete messages, and a watch looks into alerts.
+People edit and delete messages, and a watch looks into alerts. Others have messages sent, sign in to an MCP
+server, and take changes to a merge on a GitHub that fails too.
 The provider is down once, and the disk is full once.
 The seed fixes the mentions, the kills and the odds of each fault; what a kill hits is up to the machine.
 """
@@ -22,12 +23,15 @@ from random import Random
 
 from tests.benchmarks.audit import audit
 from tests.benchmarks.crowd import CONFIG, Crowd
+from tests.benchmarks.errands.drafts import Drafts
+from tests.benchmarks.errands.messages import Messages
+from tests.benchmarks.errands.sign_ins import SignIns
 from tests.benchmarks.rig import print_header, print_row, rig
 from tests.support import Reply
 
 MENTIONS_A_SECOND = 3.5  # with cards and live messages, about the 300 posts a minute that Slack takes
 SILENCE_SECONDS = 3  # after which Ram gives up on a stalled model
-PATIENCE = 180  # seconds without a call to Slack, after which what is still wrong counts as a fault
+PATIENCE = 120  # seconds without a call to Slack, after which what is still wrong counts as a fault
 LONGEST_WAIT = 3600  # recovery and catching up read one thread a call, and Slack allows 50 a minute
 FULL_DISK_BYTES = (
     4096  # no file may be written past this: a tool's note fits, a page of the database does not
@@ -35,14 +39,15 @@ FULL_DISK_BYTES = (
 SLACK_METHODS = (
     *("chat.postMessage", "chat.update", "chat.delete", "conversations.replies", "conversations.history"),
     *("chat.startStream", "chat.appendStream", "chat.stopStream", "agents.sessions.setStatus"),
-    "files.completeUploadExternal",
+    *("files.completeUploadExternal", "conversations.open", "conversations.members"),
+    *("views.open", "views.update"),
 )
 
 
 class Havoc:
-    def __init__(self, ram, crowd, seed):
+    def __init__(self, ram, crowd, errands, seed):
         self.done = Counter()
-        self._ram, self._slack, self._crowd = ram, ram.slack, crowd
+        self._ram, self._slack, self._crowd, self._errands = ram, ram.slack, crowd, errands
         self._random, self._kills = Random(f"faults {seed}"), Random(f"kills {seed}")
         self._transport = ram.slack.courier.transport
         self._spoiled = set()
@@ -66,6 +71,9 @@ class Havoc:
             sent = self._crowd.mention()
             if self._happens("Mentions delivered twice", 0.2):
                 asyncio.get_running_loop().call_later(self._random.uniform(0, 5), self._slack.redeliver, sent)
+            for errand in self._errands:
+                if number % errand.every == 0:
+                    errand.start()
             if self._happens("Alerts", 0.15):
                 alert = self._crowd.alert()
                 if self._happens("Alerts delivered twice", 0.3):
@@ -140,28 +148,33 @@ class Havoc:
         return happens
 
 
-async def settled(ram, crowd):
+async def settled(ram, crowd, errands):
     """What is wrong once Ram has finished, or has left Slack alone for long."""
-    began, patience = time.monotonic(), max(40, PATIENCE / ram.slack.clock.speed)
+    began = time.monotonic()
     while True:
         await asyncio.sleep(1)
-        problems, now = audit(ram, crowd), time.monotonic()
+        problems, now = audit(ram, crowd, errands), time.monotonic()
         finished = not (any(problems.values()) or ram.slack.courier.pending or crowd.regrets)
-        if finished or now > min(ram.slack.calls[-1].at + patience, began + LONGEST_WAIT):
+        if finished or now > min(ram.slack.calls[-1].at + PATIENCE, began + LONGEST_WAIT):
             return problems
 
 
 async def fault_run(mentions, kills, seed=0, replicas=1, speed=1, outage=60, full_disk=20, **options):
     """Returns what was done to Ram, and by name the lists of what is wrong at the end."""
-    async with rig(**options) as ram:
+    async with rig(**options) as ram, contextlib.AsyncExitStack() as stack:
         ram.slack.clock.speed = speed
-        ram.write("models.json", {"models": {ram.model.name: {"silence_seconds": SILENCE_SECONDS}}})
-        for _ in range(replicas):
-            await ram.spawn(CONFIG)
         crowd = Crowd(ram.slack, Random(seed), channels=20)
+        errands = Messages(ram, crowd), SignIns(ram, crowd), Drafts(ram, crowd, Random(f"GitHub {seed}"))
+        _, sign_ins, drafts = [await stack.enter_async_context(errand) for errand in errands]
+        models = {ram.model.name: {"silence_seconds": SILENCE_SECONDS}, "coder": drafts.model}
+        ram.write("models.json", {"providers": {"coding": drafts.provider}, "models": models})
+        for _ in range(replicas):
+            await ram.spawn(CONFIG | sign_ins.config | drafts.config, env=sign_ins.env | drafts.env)
+        await drafts.bind()
         ram.model.default = crowd.respond
         await ram.slack.answer(crowd.ask_for_watch())
-        havoc, seconds, began = Havoc(ram, crowd, seed), mentions / MENTIONS_A_SECOND, time.monotonic()
+        havoc = Havoc(ram, crowd, errands, seed)
+        seconds, began = mentions / MENTIONS_A_SECOND, time.monotonic()
         havoc.begin()
         cards = asyncio.create_task(crowd.answer_cards())
         await asyncio.gather(
@@ -170,14 +183,18 @@ async def fault_run(mentions, kills, seed=0, replicas=1, speed=1, outage=60, ful
             havoc.take_provider_down(seconds / 5, outage),
             havoc.fill_disk(seconds * 2 / 3, full_disk),
         )
-        problems = await settled(ram, crowd)
+        problems = await settled(ram, crowd, errands)
         cards.cancel()
+        messages = ram.slack.workspace.messages.values()
+        shown = (f"{m.channel} {m.root} {m.user}: {m.visible_text!r}\n" for m in messages)
+        (ram.home.parent / "messages.log").write_text("".join(shown))
         (ram.home.parent / "slack.log").write_text("".join(f"{call}\n" for call in ram.slack.calls))
-        return _tally(ram, crowd, havoc) | {"Seconds": round(time.monotonic() - began)}, problems
+        return _tally(ram, crowd, havoc, errands) | {"Seconds": round(time.monotonic() - began)}, problems
 
 
-def _tally(ram, crowd, havoc):
+def _tally(ram, crowd, havoc, errands):
     done = havoc.done + Counter(f"Mentions: {job.kind}" for job in crowd.jobs.values() if job.kind != "alert")
+    done = sum((errand.done for errand in errands), done)
     done["Messages edited or deleted"] = len(crowd.removed)
     done["429s in all"] = sum(call.error == "ratelimited" for call in ram.slack.calls)
     done.update(f"Tools that worked: {job.kind}" for job in crowd.jobs.values() if job.tool_worked)

@@ -1,72 +1,34 @@
 """Signing in to an MCP server: a real OAuth server and a real MCP server on loopback, and a real browser."""
 
 import asyncio
-import json
 import shutil
-import socket
-import subprocess
-import sys
-from pathlib import Path
 from zipfile import ZipFile
 
-import httpx
 import httpx2
 import pytest
-from mcp.client.oauth import OAuthError, issuer_hash
+from mcp.client.oauth import OAuthError
 from playwright.async_api import async_playwright, expect
 
 from ram.features.mcp.accounts.guard import GuardedTransport
-from ram.features.mcp.accounts.oauth import NO_ADDRESS, OAuthClient
+from ram.features.mcp.accounts.oauth import OAuthClient
 from ram.features.mcp.config import McpServerConfig
 from ram.features.mcp.doctor import check_servers
 from ram.features.mcp.setup_page import page_rows
 from ram.operations import backup
 from tests.features.mcp.real_servers import confirm, open_tools
+from tests.features.mcp.vendor import SIGN_IN, WHOAMI, Service
 from tests.support import ADMIN, CHANNEL, COLLEAGUE, MEMBER, OTHER_CHANNEL, app_home, dm_channel
 from tests.support.model import calls
 from tests.support.waiting import free_port, until
 
-HERE = Path(__file__).parent
-
 KEY = "0123456789abcdef" * 4
-WHOAMI, SIGN_IN = "mcp_tracker_whoami", "mcp_tracker_sign_in"
-
-
-class Service:
-    """The OAuth server and the MCP server of one vendor."""
-
-    def __init__(self):
-        self.ports = free_port(), free_port()
-        self.issuer, self.url = f"http://127.0.0.1:{self.ports[0]}", f"http://127.0.0.1:{self.ports[1]}/mcp"
-        self.redirect = f"{NO_ADDRESS}/oauth/{issuer_hash(self.issuer)}/callback"
-        self.processes = [
-            subprocess.Popen(["node", HERE / "oauth_server.mjs", str(self.ports[0]), self.redirect]),
-            subprocess.Popen(
-                [sys.executable, "-P", HERE / "protected_server.py", str(self.ports[1]), self.issuer]
-            ),
-        ]
-
-    def config(self, **more):
-        return {"mcp_servers": {"tracker": {"url": self.url, "safe_tools": ["*"], **more}}}
-
-    def listens(self):
-        with socket.socket() as first, socket.socket() as second:
-            probes = zip((first, second), self.ports, strict=True)
-            return all(probe.connect_ex(("127.0.0.1", port)) == 0 for probe, port in probes)
-
-    async def state(self, expire="", **changes):
-        async with httpx.AsyncClient(timeout=60) as client:
-            query = {"set": json.dumps(changes), "expire": expire}
-            return (await client.get(f"{self.issuer}/test/", params=query)).json()
 
 
 @pytest.fixture(scope="module")
 def running_service():
     service = Service()
     yield service
-    for process in service.processes:
-        process.kill()
-        process.wait()
+    service.close()
 
 
 @pytest.fixture

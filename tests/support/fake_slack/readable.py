@@ -3,7 +3,7 @@
 import html
 
 from ram.playground.slack import content
-from ram.playground.slack.modals import FakeModal, ModalMethods
+from ram.playground.slack.modals import TRIGGER_SECONDS, FakeModal, ModalMethods
 from ram.playground.slack.workspace import FakeMessage
 
 
@@ -33,3 +33,9 @@ class ReadableModal(FakeModal):
 
 class ReadableModals(ModalMethods):
     modal_type = ReadableModal
+
+    def trigger(self, user):
+        """A faster clock raises the rate limits, but leaves the app as long to open a modal."""
+        trigger_id, clock = super().trigger(user), self._workspace.clock
+        self._triggers[trigger_id] = user, clock.now() + TRIGGER_SECONDS * clock.speed
+        return trigger_id
