@@ -2,6 +2,7 @@
 // Arguments: its port, and the redirect address of its pre-registered client.
 // Under /test/ it tells what it has issued, and takes the lifetime of new access tokens.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import Provider from "../../clis/node_modules/oidc-provider/lib/index.js";
 
 const [port, redirect] = process.argv.slice(2);
@@ -38,6 +39,10 @@ provider.on("grant.error", () => state.refused++);
 provider.on("grant.revoked", () => state.revoked++);
 provider.use(async (context, next) => {
   if (context.path === "/reg" && state.closed) return context.throw(403);
+  if (context.path === "/token/introspection" && state.delay) {
+    await sleep(state.delay * 1000); // The MCP server waits for this, so it is slow too.
+    state.delay = 0;
+  }
   if (!context.path.startsWith("/test/")) return next();
   if (context.query.set) Object.assign(state, JSON.parse(context.query.set));
   if (context.query.expire) for (const token of state.issued) await (await provider[context.query.expire].find(token))?.destroy();

@@ -12,6 +12,7 @@ from playwright.async_api import async_playwright, expect
 from ram.features.mcp.accounts.guard import GuardedTransport
 from ram.features.mcp.accounts.oauth import OAuthClient
 from ram.features.mcp.config import McpServerConfig
+from ram.features.mcp.connection import FIRST_WAIT_SECONDS
 from ram.features.mcp.doctor import check_servers
 from ram.features.mcp.setup_page import page_rows
 from ram.operations import backup
@@ -131,6 +132,47 @@ async def test_a_run_waits_for_a_sign_in_across_a_restart_and_no_secret_is_kept_
     tables = ("oauth_secret", "state", "message", "tool_call", "ask", "event", "outgoing", "llm_call")
     written = str([[ram.rows(table) for table in tables], slack.transcript(), capfd.readouterr()])
     assert len(issued) == 3 and not any(secret in written for secret in (*issued, link, KEY))
+
+
+async def test_a_sign_in_whose_last_write_failed_finishes_when_it_is_sent_again(
+    start, ram, slack, model, browser
+):
+    await start()
+    model.script(calls(SIGN_IN), calls(WHOAMI), "You are Ann")
+    await slack.press(sent := slack.dm("who am I in the tracker?"), "Sign in")
+    address = await authorize(await browser.new_page(), await link_for(slack), "ann")
+    dialog = slack.modals.shown[MEMBER]
+    view = dialog.view
+
+    async def submit():
+        """A slow reply replaces the form, so this puts it back."""
+        dialog.view, dialog.errors = view, {}
+        slack.submit({"address": address})
+        await slack.until(lambda: dialog.errors or not (dialog.links or "One moment" in dialog.visible_text))
+        return dialog.visible_text
+
+    ram.sql("CREATE TRIGGER refuse BEFORE INSERT ON mcp_account BEGIN SELECT RAISE(ABORT, 'full'); END")
+    assert "is connected" not in await submit()
+    ram.sql("DROP TRIGGER refuse")
+    assert "is connected" in await submit()
+    await slack.answer(sent)
+    assert "You are ann" in model.tool_results[-1]
+
+    await slack.reply(slack.command("disconnect tracker", channel=dm_channel(MEMBER)), "disconnected")
+    assert "used already" in await submit()
+
+
+async def test_a_run_gets_the_tools_of_a_server_that_is_slow_after_the_sign_in(
+    start, slack, model, service, browser
+):
+    await start()
+    model.script(calls(SIGN_IN), calls(WHOAMI), "You are Ann")
+    await slack.press(sent := slack.dm("who am I in the tracker?"), "Sign in")
+    address = await authorize(await browser.new_page(), await link_for(slack), "ann")
+    await service.state(delay=FIRST_WAIT_SECONDS + 1)
+    slack.submit({"address": address})
+    await slack.answer(sent, 90)
+    assert "You are ann" in model.tool_results[-1]
 
 
 async def test_a_personal_account_serves_only_its_owner_in_their_dm(start, slack, model, connect, ask):

@@ -73,7 +73,7 @@ class McpConnection:
         self._idle_at = 0.0
         self._client: Client | None = None
         self._output = b""
-        self._first_wait_ends = time.monotonic() + FIRST_WAIT_SECONDS
+        self._first_wait_ends = time.monotonic() + self._first_wait_seconds
         self._listed = asyncio.Event()
         self._attempt_ended = asyncio.Event()
         self._reconnect = asyncio.Event()
@@ -93,7 +93,7 @@ class McpConnection:
         self.account = account
         if is_new:
             self.listing, self.error, self._challenge = [], "", None
-            self._first_wait_ends = time.monotonic() + FIRST_WAIT_SECONDS
+            self._first_wait_ends = time.monotonic() + self._first_wait_seconds
             self._listed.clear()
         if is_new or (self.error and not self.listing and self._attempt_ended.is_set()):
             self.restart()
@@ -174,6 +174,11 @@ class McpConnection:
     @property
     def _signed_in_at(self) -> float | None:
         return self.account.connected_at if self.account else None
+
+    @property
+    def _first_wait_seconds(self) -> float:
+        """A run that has waited for a sign-in needs this server, so an account gets as long as a call."""
+        return max(FIRST_WAIT_SECONDS, self.config.timeout_seconds if self.account else 0)
 
     async def _connection(self) -> "Client":
         if not self._client:

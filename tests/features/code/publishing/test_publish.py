@@ -43,6 +43,19 @@ async def test_approval_opens_one_draft_and_further_requests_update_it(team, git
     assert repo.head("main") == main
 
 
+async def test_publishing_outlasts_a_short_outage_of_the_host(team, github, repo):
+    await team.start(repo, github)
+    sent = await team.change("touch new.txt")
+    github.fail("POST .*/git-receive-pack", 502)
+    github.fail("POST .*/pulls$", 502, done=True)
+    await team.slack.press(sent, "Approve")
+    await team.slack.until(
+        lambda: any(job.finished_at for job in team.ram.rows("code_job", kind="publish")), PATIENCE
+    )
+    assert team.ram.rows("code_job")[-1].report.startswith("I opened draft pull request 1")
+    assert list(repo.pulls) == [1]
+
+
 @pytest.mark.parametrize(
     ("verify", "verdict"), [("", "Not verified"), ("echo 2 tests broke; false", "Verification failed")]
 )

@@ -1,10 +1,8 @@
 """The steps of a round: code, publish, reply. Each is a tool call that can run again after a crash."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from ram.agent.messages import Json
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
@@ -13,16 +11,14 @@ from ram.features.code.following import queries as drafts
 from ram.features.code.following.follower import forge_of, give_up
 from ram.features.code.following.queries import FollowedDraft
 from ram.features.code.following.routing import replaced
-from ram.features.code.forges.forge import Unavailable
+from ram.features.code.forges.forge import retry_while_unavailable
 from ram.features.code.jobs.submitter import JobSubmitter
 from ram.features.code.projects.storage import ProjectStorage
 from ram.i18n import N_, _
 
-T = TypeVar("T")
 Guard = Callable[[Context], Awaitable[object]]  # This raises ToolError if a round must not be published.
 
 ROUND_TOOLS = "draft_round", "draft_continue"
-PAUSES = (1, 10, 60, 300)  # These are the seconds between attempts while the host is unavailable.
 NOT_DONE = {
     "failed": N_("{work} failed; its report is above."),
     "stopped": N_("{work} was stopped; its report is above."),
@@ -127,12 +123,3 @@ def finished_job(ctx: Context) -> JobResult:
         work = _("The coding run") if job.kind == "code" else _("Publishing")
         raise ToolError(_(NOT_DONE[job.status], work=work))
     return job
-
-
-async def retry_while_unavailable(work: Callable[[], Awaitable[T]]) -> T:
-    for pause in PAUSES:
-        try:
-            return await work()
-        except Unavailable:
-            await asyncio.sleep(pause)
-    return await work()

@@ -1,9 +1,10 @@
 """The interface of a repository on a code host, which publishing and following use."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, Protocol, TypeVar
 
 from pydantic import Field
 
@@ -11,6 +12,8 @@ from ram.agent.tools import Tool, ToolError
 from ram.features.code.forges.feedback import Check, Post
 from ram.i18n import _
 
+T = TypeVar("T")
+PAUSES = (1, 10, 60, 300)  # These are the seconds between attempts while the host is unavailable.
 Limit = Annotated[int, Field(ge=1, le=99)]  # One more is fetched, to see if the list continues.
 
 
@@ -100,6 +103,15 @@ class Forge(Protocol):
 
     async def update_pull(self, number: int, draft: Draft) -> None:
         """Rewrites Ram's section of the description. The rest stays, as people may have edited it."""
+
+
+async def retry_while_unavailable(work: Callable[[], Awaitable[T]]) -> T:
+    for pause in PAUSES:
+        try:
+            return await work()
+        except Unavailable:
+            await asyncio.sleep(pause)
+    return await work()
 
 
 def current_pull(pulls: Sequence[PullRequest]) -> PullRequest | None:

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from ram import secrets
 from ram.features.code.forges import Forge
 from ram.features.code.forges.api import basic
+from ram.features.code.forges.forge import Unavailable
 from ram.features.code.forges.registry import any_token
 from ram.features.code.projects import lfs
 from ram.features.code.projects.project import Project
@@ -20,6 +21,7 @@ TEMPORARY = "refs/fetched"  # These refs keep single commits until the mirror is
 # Git does not pass its settings to `upload-pack` for a local repository, so this repeats the one it needs.
 UPLOAD_PACK = "--upload-pack=git -c 'safe.directory=*' upload-pack"
 REFUSED = re.compile(r"terminal prompts disabled|Authentication failed|error: 40[13]|\(publickey")
+HOST_FAILED = re.compile(r"returned error: (5\d\d|429)")
 BAD_TOKEN = N_(
     "The host did not accept Ram's token. An admin should check that {token} has not expired, and may"
     " read and write this repository's code."
@@ -115,7 +117,12 @@ class Mirror:
             )
         if objects := await lfs.objects(self.path, f"{commit}^", commit):
             await self.transfer_large_files("push", "--object-id", "origin", *objects)
-        await self._git_remote("push", "--quiet", "--no-follow-tags", "", f"{commit}:refs/heads/{branch}")
+        try:
+            await self._git_remote("push", "--quiet", "--no-follow-tags", "", f"{commit}:refs/heads/{branch}")
+        except GitError as error:
+            if HOST_FAILED.search(str(error)):
+                raise Unavailable(error.for_people) from None
+            raise
 
     async def transfer_large_files(self, *arguments: str) -> None:
         """Runs `git lfs` with the remote as "origin". HEAD names no commit, so no `.lfsconfig` is read."""

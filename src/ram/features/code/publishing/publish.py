@@ -2,6 +2,7 @@
 
 from ram.agent.tools import ToolError
 from ram.features.code.forges import Draft, Forge
+from ram.features.code.forges.forge import retry_while_unavailable
 from ram.features.code.forges.registry import any_host
 from ram.features.code.jobs import verification
 from ram.features.code.jobs.outcome import JobOutcome
@@ -20,10 +21,10 @@ async def publish(workspace: JobWorkspace, progress: JobProgress) -> JobOutcome:
     verdict = await _check(workspace, progress)
     copy, forge = workspace.copy, workspace.mirror.forge
     step = await progress.begin("push", copy.branch, {"branch": copy.branch, "commit": copy.head})
-    await workspace.mirror.push(copy.head, copy.branch)
+    await retry_while_unavailable(lambda: workspace.mirror.push(copy.head, copy.branch))
     await progress.end(step, f"Pushed {copy.head}.", failed=False)
     if forge:
-        report = await _draft(workspace, forge, english(verdict.text))
+        report = await retry_while_unavailable(lambda: _draft(workspace, forge, english(verdict.text)))
     else:
         report = _(
             "I pushed the branch `{branch}`. Open the pull request yourself: Ram has no {host} token"

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from ram.agent.tools import Context, Result, Tool, ToolError, tool
 from ram.agent.triggers import IssueTrigger, PlannedCall
-from ram.features.code.following.rounds import finished_job, retry_while_unavailable, round_tools
+from ram.features.code.following.rounds import finished_job, round_tools
 from ram.features.code.forges import text
+from ram.features.code.forges.forge import retry_while_unavailable
 from ram.features.code.jobs.submitter import JobSubmitter
 from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.secret_scan import holds_secret

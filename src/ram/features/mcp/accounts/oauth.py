@@ -1,5 +1,6 @@
 """Signs in to a server, and revokes a sign-in, through the SDK's `OAuthApp`."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -64,19 +65,27 @@ class OAuthClient:
         asked = None if challenge is None else Challenge(server_url=auth.server_url, params=challenge)
         with explained(name):
             request = await auth.start_authorization(
-                asked, session_id=f"{user_id}:{name}", data={"channel": channel}
+                asked, session_id=f"{user_id}:{name}", data={"channel": channel, "at": time.time()}
             )
         return request.url
 
     async def finish(
-        self, name: str, config: McpServerConfig, owner: str, user_id: str, address: str
+        self, name: str, config: McpServerConfig, owner: str, user_id: str, address: str, connected_at: float
     ) -> str | None:
-        """Store the tokens, and return the channel where the sign-in began. None if it was done before."""
+        """Store the tokens, and return the channel where the sign-in began. None if it was done before.
+
+        `connected_at` is when the account was last recorded, or 0. Ram may have died after it stored the
+        tokens and before that record. Such a sign-in still counts as new.
+        """
         with explained(name):
             done = await self._app(config).finish_authorization(
                 address, user_id=owner, session_id=f"{user_id}:{name}"
             )
-        return None if done.repeated else str(done.data["channel"])
+        if done.repeated and not (
+            done.data.get("at", 0) > connected_at and await self._store.grants(name, owner)
+        ):
+            return None
+        return str(done.data["channel"])
 
     async def revoke(self, name: str, config: McpServerConfig | None, owner: str) -> bool:
         """Delete the tokens. Return whether the service also confirmed that it revoked them."""

@@ -49,7 +49,9 @@ class SignIns:
     async def finish(self, name: str, owner: str, user_id: str, address: str) -> str:
         """Finish the sign-in that this person started, and resume the runs that wait for it."""
         oauth = await self.pool.oauth()
-        if channel := await oauth.finish(name, self._server(name)[1], owner, user_id, address):
+        account = await self._host.db.read(queries.account, name, owner)
+        connected_at = account.connected_at if account else 0
+        if channel := await oauth.finish(name, self._server(name)[1], owner, user_id, address, connected_at):
             await self._host.db.write(_record, name, owner, user_id, channel)
         elif not await self._host.db.read(queries.account, name, owner):
             raise Refusal(_("That sign-in was used already. Start again with /ram connect {name}", name=name))
