@@ -9,7 +9,14 @@ from tests.benchmarks.crowd import answered
 from tests.support.slack import is_live
 
 IN_FLIGHT_SECONDS = 2  # from building a request to its arrival, on a busy machine
-CARDS = ("Which colour?", "Schedule this task?", "Send this to", "To go on, I need", "The sign-in to")
+CARDS = (
+    "Which colour?",
+    "Schedule this task?",
+    "Send this to",
+    "To go on, I need",
+    "The sign-in to",
+    "This step was cut short",
+)
 WAITED = "I had to wait for the model."
 
 

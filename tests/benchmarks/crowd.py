@@ -126,7 +126,7 @@ class Crowd:
             if kind in self.next_call:
                 own = [text for key, text in results.items() if key.startswith(f"{name}_")]
                 self.jobs[name].result = own[-1] if own else ""
-                if len(own) < MAX_CALLS and (call := self.next_call[kind](self.jobs[name], request)):
+                if (call := self.next_call[kind](self.jobs[name], request)) and len(own) < MAX_CALLS:
                     return Reply(tool_calls=[ToolCall(*call, id=f"{name}_{len(own)}")])
             elif name in results:
                 self.jobs[name].tool_worked = results[name].startswith(

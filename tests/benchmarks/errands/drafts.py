@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from tests.benchmarks.errands.errand import LOOK_SECONDS, Errand
 from tests.support import ADMIN
 from tests.support.github import GitHub
-from tests.support.projects import PROGRAMS
+from tests.support.projects import PATIENCE, PROGRAMS, git
 from tests.support.responses import KEY, Coder, runs
 
 CHANNEL = "C0CODE"
@@ -46,17 +46,20 @@ class Drafts(Errand):
         self._github = await self.stack.enter_async_context(GitHub(self.ram.home.parent))
         self._coder = await self.stack.enter_async_context(Coder())
         self._coder.default, self._repo = _code, self._github.add_repo("acme/shop", {"work.txt": "start\n"})
+        (root := self.ram.home.parent / "repos").mkdir()
+        git(root, "clone", "-q", str(self._repo.path), "shop")
+        git(root / "shop", "remote", "set-url", "origin", self._repo.url)
         coding = {"cli": "codex", "model": "coder", "programs": {"codex": str(PROGRAMS["codex"])}}
-        self.config = {"coding": coding | {"poll_seconds": 1, "daily_rounds": 10_000}}
+        coding |= {"poll_seconds": 1, "daily_rounds": 10_000}
+        self.config = {"project_roots": [str(root)], "coding": coding}
         self.env, self.model = self._github.env, {"provider": "coding", "id": "coder-1"}
         self.provider = {"endpoint": self._coder.base_url, "api_key": KEY, "api_mode": "responses"}
         return self
 
     async def bind(self):
-        self.slack.command(f"bind {self._repo.url}", user=ADMIN, channel=CHANNEL)
-        await self.slack.dialog("and confirm", ADMIN)
-        self.slack.submit({}, user=ADMIN)
-        await self.slack.dialog("now bound", ADMIN)
+        await self.slack.reply(
+            self.slack.command("bind shop", user=ADMIN, channel=CHANNEL), "now bound", PATIENCE
+        )
 
     async def run(self, number):
         self._changes.append(change := Change(f"Change {number}"))
