@@ -177,3 +177,11 @@ async def test_a_new_command_in_a_project_diverges(lab, team, ram, model):
     assert model.requests[-2].texts("system") == original.texts("system")
     assert how(ram, 1) == ["recorded", "not made"]
     assert ram.rows("replay")[0].reason == "bash: there is no sandbox with this run's files"
+
+
+async def test_a_diverged_replay_that_keeps_trying_is_ended(lab, ram, other):
+    await lab.start()
+    await lab.ask("hello", "Hi")
+    other.script(*(calls("recall", query=f"try {number}") for number in range(5)))
+    assert "[Ended after 3 calls that were not made.]" in await lab.replay()
+    assert (len(other.requests), ram.rows("replay")[0].status) == (3, "diverged")

@@ -14,6 +14,7 @@ from ram.store.recordings import RecordedCall, Transcript
 
 FILE_TOOLS = ("bash", "upload_file", "view_image")
 MAX_REPEATED = 100  # A workspace that takes more commands than this to rebuild is not rebuilt.
+MAX_NOT_MADE = 3  # A diverged replay is not compared, so a model that keeps trying would only waste the cap.
 
 
 class Diverged(Exception):
@@ -38,6 +39,7 @@ class ReplayTools:
         self._deferred = {recorded.call.name for recorded in transcript.calls} - self._schemas.keys()
         self._not_run = list(transcript.earlier_commands)  # The workspace lacks the files of these.
         self._has_new_files = False
+        self._not_made = 0
 
     def tools(self) -> list[Tool]:
         """`read_result` is left out, because the plan adds the real one."""
@@ -68,7 +70,10 @@ class ReplayTools:
             result = await self._run(call, ctx)
         except Diverged as reason:
             self.divergence = self.divergence or f"{name}: {reason}"
-            return Result(self._refusal, {"replayed": "not made"}, failed=True, untrusted=False)
+            self._not_made += 1
+            is_last = self._not_made >= MAX_NOT_MADE
+            text = f"[Ended after {self._not_made} calls that were not made.]" if is_last else self._refusal
+            return Result(text, {"replayed": "not made"}, failed=True, untrusted=False, final=is_last)
         return replace(result, details={"replayed": "sandbox"})
 
     def _from_recording(self, call: ToolCall) -> Result | None:
