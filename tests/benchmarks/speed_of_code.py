@@ -145,7 +145,7 @@ async def triage(watch, times):
     async with code_host(watch, GitHub) as (host, team):
         await (triaged := TriagedRepo(host, team)).start(spawn=True, poll_seconds=1)
         watch.model.default, began = report("other"), time.monotonic()
-        numbers = [triaged.repo.open_issue(f"Wrong total {n}", by="maintainer") for n in range(2 * times)]
+        numbers = [triaged.repo.open_issue(f"Wrong total {n}", by="maintainer") for n in range(times)]
         await watch.slack.until(lambda: all(map(triaged.repo.said_by_ram, numbers)), PATIENCE)
         size = f"{len(numbers)} issues, {len(host.requests)} requests"
         yield "Until each has its reply, with a poll each second", size, ms([time.monotonic() - began])

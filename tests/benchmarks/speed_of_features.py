@@ -54,7 +54,8 @@ async def commands(watch, times):
     head = "---\nname: skill-{0}\ndescription: Releases service {0}\n---\n"
     files = {f"skills/skill-{n}/SKILL.md": head.format(n) + log(4000) for n in range(skills)}
     files |= {f"skills/skill-{n}/scripts/run.py": "import json\n" * 200 for n in range(skills)}
-    source = BareRepository(path := watch.ram.home.parent / "skills.git", f"file://{path}", files)
+    path = watch.ram.home.parent / "skills.git"
+    source = await asyncio.to_thread(BareRepository, path, f"file://{path}", files)
     installing = await watch.command(f"skills install {source.url}", "Installed", count=1, user=ADMIN)
     yield "`/ram skills install`", f"{skills} skills", installing
     yield "`/ram skills update`", "", await watch.command("skills update", "skill-1", count=1, user=ADMIN)

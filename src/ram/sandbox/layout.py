@@ -3,9 +3,9 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from ram import disk
@@ -112,7 +112,7 @@ class Sandbox:
             hidden += python.unused_libraries()
             line += [] if self.home else _links(files, "fonts", MATPLOTLIB_FOLDER, set())
         mounts += self.all_mounts()
-        line += _links(files, "etc", "/etc", {mount.target for mount in mounts})
+        line += _etc_links(files, frozenset(m.target for m in mounts if m.target.startswith("/etc")))
         for mount in mounts:
             line += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
         line += [*_covers(mounts, hidden), "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE]
@@ -150,7 +150,13 @@ def _covers(mounts: Sequence[Mount], secrets: Sequence[Path]) -> Iterator[str]:
         yield from cover(secret, place)
 
 
-def _links(files: Path, name: str, place: str, mounted: set[str]) -> Iterator[str]:
+@lru_cache(maxsize=16)
+def _etc_links(files: Path, mounted: frozenset[str]) -> tuple[str, ...]:
+    """The settings in a built `files` never change."""
+    return tuple(_links(files, "etc", "/etc", mounted))
+
+
+def _links(files: Path, name: str, place: str, mounted: Collection[str]) -> Iterator[str]:
     """Arguments that link the contents of `files / name` into `place`, except where something is mounted."""
     for entry in sorted((files / name).glob("*")) if place not in mounted else ():
         inner, link = f"{name}/{entry.name}", f"{place}/{entry.name}"

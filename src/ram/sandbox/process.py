@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import signal
+import subprocess
 from asyncio import StreamReader
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -20,6 +21,7 @@ from ram.sandbox.watchdog import Watchdog
 
 CHUNK = 1 << 16
 MAX_LINE = 16 * MIB
+EXIT_POLL_SECONDS = 0.001
 NICENESS = 10  # A sandbox runs at low priority, so that it does not slow other answers.
 UNWATCHED = "Ram could not measure what it uses. An admin should look at the log."
 
@@ -37,7 +39,7 @@ class Finished:
 class Process:
     def __init__(
         self,
-        child: asyncio.subprocess.Process,
+        child: "subprocess.Popen[bytes]",
         stdout: StreamReader,
         stderr: StreamReader,
         watchdog: Watchdog,
@@ -59,10 +61,16 @@ class Process:
     async def wait(self) -> int:
         """The exit code. Read stdout to its end first."""
         await asyncio.shield(self._errors)
-        code = await self._child.wait()
+        code = await self._exit_code()
         self._watching.cancel()
         disk_limit = await self._watchdog.check_disk_at_end(failed=code != 0)
         self.exceeded = (self.exceeded if code else None) or disk_limit
+        return code
+
+    async def _exit_code(self) -> int:
+        """bubblewrap keeps its output open until it exits, so the wait after that output's end is short."""
+        while (code := self._child.poll()) is None:  # noqa: ASYNC110
+            await asyncio.sleep(EXIT_POLL_SECONDS)
         return code
 
     async def _watch(self) -> None:
@@ -77,7 +85,7 @@ class Process:
             self.stderr = (self.stderr + chunk)[-CHUNK:]
 
     def _kill(self, exceeded: str | None = None) -> None:
-        if self._child.returncode is None:
+        if self._child.poll() is None:
             self.exceeded = self.exceeded or exceeded
             # Kill the whole group. If only bubblewrap were killed while it starts, its child would stay.
             with suppress(ProcessLookupError):
@@ -89,7 +97,7 @@ class Process:
         while await self.stdout.read(CHUNK):
             pass
         await asyncio.wait([self._errors, self._watching])
-        await self._child.wait()
+        await self._exit_code()
 
 
 @asynccontextmanager
@@ -113,8 +121,9 @@ async def start(
             stdout, out = await _pipe(ours, theirs)
             stderr, errors = await _pipe(ours, theirs)
             options = ["--seccomp", str(rules_fd), "--info-fd", str(info.writing)]
-            child = await asyncio.create_subprocess_exec(
-                *sandbox.command(argv, files, options, may_write=watchdog.may_write),
+            # With `pass_fds`, uvloop would fork all of Ram, which slows it afterwards. Popen uses vfork.
+            child = subprocess.Popen(  # noqa: ASYNC220
+                sandbox.command(argv, files, options, may_write=watchdog.may_write),
                 pass_fds=(rules_fd, info.writing),
                 env=sandbox.environment(),
                 cwd="/",

@@ -7,6 +7,7 @@ import signal
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ram import disk
@@ -16,6 +17,7 @@ KIB = 1024
 FILE_ON_DISK = 4 * KIB  # the least that a file counts for, since a disk also runs out of inodes
 FILE_IN_MEMORY = KIB  # what the kernel keeps for each file of a tmpfs
 RESERVED_INODES = 1000
+FEW_FILES = 50
 FIELD = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
 
 
@@ -69,6 +71,8 @@ def deleted_files(root: Path, devices: set[int]) -> int:
 
 async def folder_size(folder: Path) -> int:
     """`du` follows no link. In a user namespace, it also enters folders whose owner has locked them."""
+    if (size := _small_folder_size(folder)) is not None:
+        return size
     child = await asyncio.create_subprocess_exec(
         *(bubblewrap(), "--unshare-user", "--cap-add", "CAP_DAC_READ_SEARCH", "--die-with-parent"),
         *("--ro-bind", "/", "/", "sh", "-c", 'du -sxB1 "$0"; du -sx --inodes "$0"', f"{folder}/"),
@@ -88,6 +92,16 @@ async def folder_size(folder: Path) -> int:
     numbers = re.findall(rb"^(\d+)\t", output, re.MULTILINE)
     size, files = map(int, numbers) if len(numbers) == 2 else (0, 0)  # the folder may be gone
     return max(size, files * FILE_ON_DISK)
+
+
+def _small_folder_size(folder: Path) -> int | None:
+    """Measure a folder of a few plain files, which is quicker than starting `du`. None for any other."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        files = [entry.stat(follow_symlinks=False) for entry in islice(entries, FEW_FILES + 1)]
+        if len(files) <= FEW_FILES and all(stat.S_ISREG(f.st_mode) and f.st_nlink == 1 for f in files):
+            files.append(folder.stat())
+            return max(sum(file.st_blocks * 512 for file in files), len(files) * FILE_ON_DISK)
+    return None
 
 
 def spare_disk(folder: Path) -> int:

@@ -117,7 +117,7 @@ class Watchdog:
         while True:
             began, free = time.monotonic(), self._free_disk()
             size = await self._folder_sizes()
-            if root := self._find_root():
+            if has_started := (root := self._find_root()) and usage.process_ids(root):
                 size += await _measure(usage.deleted_files, root, devices)
             self._used["disk"] = size
             if size < previous:
@@ -125,7 +125,7 @@ class Watchdog:
             reason = self._excess("disk", size)
             if reason and (size > previous or began - shrunk_at > CLEANUP_SECONDS):
                 return end(reason)
-            previous = size
+            previous = size if has_started else math.inf  # Its input file counts only from its start.
             # Measuring a large folder is slow. Do it rarely, unless the disk has lost enough to matter.
             due = time.monotonic() + max(1, 20 * (time.monotonic() - began))
             await asyncio.sleep(POLL_SECONDS)

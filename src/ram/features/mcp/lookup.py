@@ -66,16 +66,17 @@ def _matches(tools: Sequence[Tool], query: str) -> list[Tool]:
     names = [_terms(each.name) for each in tools]
     texts = [_terms(f"{each.name} {each.description}") for each in tools]
     hits = [
-        [index for index, terms in enumerate(field) if keyword in terms]
+        [index for index, terms in enumerate(field) if f"|{keyword}|" in terms]
         for keyword in search_terms(stems(WORD_BREAK.sub(" ", query)))
         for field in (names, texts)
     ]
     return [tools[index] for index in ranked(hits, len(tools))]
 
 
-@lru_cache(maxsize=2048)
-def _terms(text: str) -> set[str]:
-    return index_terms(f"{text} {WORD_BREAK.sub(' ', text)}")
+@lru_cache(maxsize=10_000)
+def _terms(text: str) -> str:
+    """The terms between bars. A set of them would take ten times the memory."""
+    return "|".join(["", *index_terms(f"{text} {WORD_BREAK.sub(' ', text)}"), ""])
 
 
 def _schema(tool: Tool) -> bytes:

@@ -64,12 +64,12 @@ class Skill:
         return decode(self._bytes(file, limit))
 
     def files(self, most: int) -> list[str]:
-        others = (path for path in walk(self.main.parent) if path != self.main)
-        return [str(path.relative_to(self.main.parent)) for path in islice(others, most)]
+        return list(islice((file for file in walk(self.main.parent) if file != self.main.name), most))
 
     def contents(self) -> list[FileStamp]:
         """All its files, SKILL.md included. Raises SkillError if they are too many or too large to copy."""
-        stats = {file: os.lstat(self.main.parent / file) for file in (self.main.name, *self.files(MAX_FILES))}
+        folder = str(self.main.parent)
+        stats = {file: os.lstat(f"{folder}/{file}") for file in (self.main.name, *self.files(MAX_FILES))}
         if len(stats) > MAX_FILES or sum(stat.st_size for stat in stats.values()) > MAX_BYTES:
             raise SkillError(
                 _(
@@ -95,12 +95,19 @@ class Skill:
             raise SkillError(str(error)) from None
 
 
-def walk(folder: Path) -> Iterator[Path]:
-    """Yield the regular files. Links and hidden files, such as .git and .env, are skipped."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in GENERATED)
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+def walk(folder: Path) -> Iterator[str]:
+    """Yield the regular files' relative paths. Links and hidden files, such as .git and .env, are skipped.
+
+    This runs for each skill before each command, so it avoids `Path` objects, which are slow.
+    """
+    pending = [""]
+    while pending:
+        parent, entries = pending.pop(), []
+        with suppress(OSError), os.scandir(f"{folder}/{parent}") as listing:
+            entries = sorted((e for e in listing if not e.name.startswith(".")), key=lambda e: e.name)
+        yield from (parent + entry.name for entry in entries if entry.is_file(follow_symlinks=False))
+        folders = (e.name for e in reversed(entries) if e.is_dir(follow_symlinks=False))
+        pending += (f"{parent}{name}/" for name in folders if name not in GENERATED)
 
 
 def is_main(path: Path) -> bool:

@@ -163,8 +163,8 @@ def _receipt(folder: Path) -> Receipt | None:
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in walk(folder):
-        with path.open("rb") as file:
-            digest.update(bytes(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+        with (folder / path).open("rb") as file:
+            digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
 

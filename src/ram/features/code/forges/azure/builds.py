@@ -34,10 +34,13 @@ async def explain(api: AzureApi, project: str, id: int) -> str:
     parts = [_headline(api, project, build), text.section("Could not start", refusals)]
     logs = await api.call("GET", project, f"{path}/logs") if failures else {}
     lengths = {log["id"]: log["lineCount"] for log in logs.get("value", ())}
-    for record in failures[: text.FAILURES]:
+
+    async def failure(record: Json) -> str:
         log = (record.get("log") or {}).get("id")
         tail = await _tail(api, project, f"{path}/logs/{log}", lengths[log]) if log in lengths else ""
-        parts.append(text.section(f"Failed: {_name(record, records)}", [*_errors(record), tail]))
+        return text.section(f"Failed: {_name(record, records)}", [*_errors(record), tail])
+
+    parts += await asyncio.gather(*map(failure, failures[: text.FAILURES]))
     others = [f"- {_name(record, records)}" for record in failures[text.FAILURES :]]
     return text.page(*parts, text.section("Also failed", text.limited(others, 30)))
 

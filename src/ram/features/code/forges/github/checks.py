@@ -1,5 +1,6 @@
 """A commit's checks. GitHub keeps them in two lists: check runs, and the older commit statuses."""
 
+import asyncio
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -31,14 +32,17 @@ async def checks_of(repository: RepositoryApi, ref: str) -> list[Check]:
 
 async def explain(repository: RepositoryApi, checks: Sequence[Check]) -> str:
     lines = [f"- {text.joined(check.name, check.conclusion or 'running', check.url)}" for check in checks]
-    parts = ["\n".join(text.limited(lines, 50)) or "This commit has no checks."]
-    for check in [check for check in checks if check.state == "failed"][: text.FAILURES]:
-        evidence = [
-            *await _annotations(repository, check),
-            await _log(repository, check) if check.has_log else "",
-        ]
-        parts.append(text.section(f"Failed: {check.name}", [text.excerpt(check.summary, 1500), *evidence]))
-    return text.page(*parts)
+    failed = [check for check in checks if check.state == "failed"][: text.FAILURES]
+    failures = await asyncio.gather(*(_failure(repository, check) for check in failed))
+    return text.page("\n".join(text.limited(lines, 50)) or "This commit has no checks.", *failures)
+
+
+async def _failure(repository: RepositoryApi, check: Check) -> str:
+    evidence = [
+        *await _annotations(repository, check),
+        await _log(repository, check) if check.has_log else "",
+    ]
+    return text.section(f"Failed: {check.name}", [text.excerpt(check.summary, 1500), *evidence])
 
 
 def _check(run: Json) -> Check:

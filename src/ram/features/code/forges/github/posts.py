@@ -1,5 +1,7 @@
 """What people wrote under an issue or a pull request."""
 
+import asyncio
+
 from ram.agent.messages import Json
 from ram.features.code.forges import text
 from ram.features.code.forges.feedback import Post
@@ -17,11 +19,12 @@ async def comments(repository: RepositoryApi, number: int) -> list[Post]:
 
 async def feedback(repository: RepositoryApi, number: int) -> list[Post]:
     """A pull request's comments, reviews and inline comments, oldest first."""
-    posts = await comments(repository, number)
-    for data in await repository.all(f"pulls/{number}/reviews"):
+    lists = (repository.all(f"pulls/{number}/{name}") for name in ("reviews", "comments"))
+    posts, (reviews, inline) = await asyncio.gather(comments(repository, number), asyncio.gather(*lists))
+    for data in reviews:
         if data["state"] != "PENDING" and (data["body"] or data["state"] != "COMMENTED"):
             posts.append(_post("review", data, data["state"]))
-    for data in await repository.all(f"pulls/{number}/comments"):
+    for data in inline:
         posts.append(_post("inline", data, text.joined(data["path"], data.get("line"), by=":")))
     return sorted(posts, key=lambda post: post.when)
 

@@ -1,5 +1,6 @@
 """The github_* tools that post. Each looks for its own post first, so a repeated call adds nothing."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 
@@ -21,8 +22,8 @@ def writing_tools(repository: RepositoryApi) -> list[Tool]:
         shown, path = posting.review_text(summary, comments), f"pulls/{number}"
         reference = posting.reference(ctx, number, shown)
         if not (review := _find_post(reference, await repository.all(f"{path}/reviews"))):
-            pull = await repository.get(path)
-            _check_lines(comments, await repository.all(f"{path}/files"))
+            pull, files = await asyncio.gather(repository.get(path), repository.all(f"{path}/files"))
+            _check_lines(comments, files)
             head = pull["head"]["sha"]
             question = _(
                 "Post this review on {name}#{number} ({title}), at {commit}?",
