@@ -18,9 +18,8 @@ _NOT_OWN_WORDS = re.compile(
 )
 _LOG_LINE = re.compile(r"\W*(?:\d+[-/:]\d+|\w*(?:error|exception)\b|warn|info\b|debug:|fatal|npm err)", re.I)
 _KANA = re.compile("[\u3041-\u3096\u30a1-\u30fa]")
-_CHINESE_OPENING = re.compile(
-    rf"\s*(?:[A-Z]{{2,5}} ?)?{HAN.pattern}"
-)  # An acronym may come first, as in "CI 失败".
+# An acronym may come first, as in "CI 失败".
+_CHINESE_OPENING = re.compile(rf"\s*(?:[A-Z]{{2,5}} ?)?{HAN.pattern}")
 _WORD = re.compile("[A-Za-z]+")
 _CHINESE_TALK = re.compile(
     "[我你咱帮幫吗嗎呢吧么麼啥咋这這哪谁]|请问|請問|一下|看看|如何|是否|多少|总结|解释|谢谢"

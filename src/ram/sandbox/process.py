@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from ram.disk import MIB
+from ram.i18n import N_, _
 from ram.logs import log
 from ram.sandbox import python, seccomp, system
 from ram.sandbox.inventory import has_module
@@ -23,7 +24,7 @@ CHUNK = 1 << 16
 MAX_LINE = 16 * MIB
 EXIT_POLL_SECONDS = 0.001
 NICENESS = 10  # A sandbox runs at low priority, so that it does not slow other answers.
-UNWATCHED = "Ram could not measure what it uses. An admin should look at the log."
+UNWATCHED = N_("Ram could not measure what it uses. An admin should look at the log.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +79,7 @@ class Process:
             await self._watchdog.watch(self._kill)
         except Exception:
             log.exception("a sandbox could not be measured, so it was ended")
-            self._kill(UNWATCHED)
+            self._kill(_(UNWATCHED))
 
     async def _keep_errors(self, stream: StreamReader) -> None:
         while chunk := await stream.read(CHUNK):
@@ -172,7 +173,7 @@ async def _pipe(ours: ExitStack, theirs: ExitStack) -> tuple[StreamReader, int]:
     reading, writing = os.pipe()
     theirs.callback(os.close, writing)
     reader = StreamReader(MAX_LINE)
-    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+    transport, _protocol = await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(reading, "rb", 0)
     )
     ours.callback(transport.close)

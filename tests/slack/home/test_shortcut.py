@@ -73,3 +73,11 @@ async def test_the_shortcut_says_why_it_does_not_answer(ram, slack, model):
     assert not (await slack.dialog("full members", user=GUEST)).inputs
     slack.use_shortcut(slack.message(slack.say("hello", channel=OTHER_CHANNEL)))
     assert not (await slack.dialog("switched off")).inputs
+
+
+async def test_a_message_of_the_widest_characters_fits_the_dialog(ram, slack, model):
+    slack.workspace.add_channel("D0THEIRS", kind="im", members=[MEMBER, COLLEAGUE])
+    await ram.start()
+    theirs = slack.say("😀" * 30_000 + "The end.", user=COLLEAGUE, channel="D0THEIRS")
+    await slack.answer(await ask_about(slack, theirs))
+    assert "The end." in str(model.requests[0])

@@ -91,9 +91,8 @@ def _result(finished: sandbox.Finished, seconds: float, warning: str) -> Result:
     if finished.code is None:
         lines.append(f"[Timed out after {seconds:g} s. All its processes were ended.]")
     elif finished.exceeded:
-        lines.append(
-            f"[The command {'was ended' if finished.code else 'finished'}. {english(finished.exceeded)}]"
-        )
+        ending = "was ended" if finished.code else "finished"
+        lines.append(f"[The command {ending}. {english(finished.exceeded)}]")
     elif finished.code:
         lines.append(f"[Exit code {finished.code}]")
     if warning:

@@ -29,7 +29,8 @@ from ram.store import inbox, sources
 from ram.store.database import Connection
 
 DIALOG = "ask_about"
-MAX_CHARACTERS = 24_000  # A dialog carries this much of a message.
+# A dialog carries this much of a message. Slack takes 250 kB, and an emoji needs 12 bytes in JSON.
+MAX_CHARACTERS = 20_000
 SHOWN_QUESTION = 2000
 
 
