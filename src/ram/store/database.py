@@ -42,6 +42,7 @@ READERS = 2  # A read on the event loop is short, and each connection has its ow
 SQLITE_THREADS = 4
 POSTGRES_THREADS = 6
 POSTGRES_SCHEMA = "ram"  # Supabase publishes the tables in `public` through its data API
+PAGE_CACHE_KB = 256  # for each of the bot's connections; the system caches the file anyway
 WAL_BYTES = 8 << 20  # the log is cut back to this after a large write
 LOCK_WAIT_SECONDS = 2  # below Slack's 3 s, so that a locked database refuses an event in time
 
@@ -102,6 +103,13 @@ def skip_disk_syncs(engine: Engine) -> None:
     )
 
 
+def _limit_page_cache(connection: DBAPIConnection, _record: object) -> None:
+    """SQLite's default is 2 MB for each connection, so the bot would grow as its database does."""
+    cursor = connection.cursor()
+    cursor.execute(f"PRAGMA cache_size = -{PAGE_CACHE_KB}")
+    cursor.close()
+
+
 def _prepare_postgres(connection: Connection) -> None:
     # These are set for each transaction, so they work behind a connection pooler in any mode.
     # The time-out frees the locks of a replica that froze in the middle of a transaction.
@@ -129,6 +137,9 @@ class Database:
         self.dispatcher: Dispatcher | None = None  # `ram.runs.dispatch.connect` sets it when Ram starts work.
         self._pool = ThreadPoolExecutor(SQLITE_THREADS if self.is_sqlite else POSTGRES_THREADS, "database")
         self._reader = _connect_aiosqlite(url) if self.is_sqlite else None
+        if self._reader:
+            for engine in (self.engine, self._reader.sync_engine):
+                event.listen(engine, "connect", _limit_page_cache)
         self._writer = GroupCommit(self.engine) if self.is_sqlite else None
         self._reads: set[asyncio.Task[Any]] = set()
 
