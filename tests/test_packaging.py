@@ -83,6 +83,12 @@ async def test_an_installed_ram_is_whole_and_works_outside_the_checkout(installe
         assert "<script" in await page.text()
 
 
+def test_the_container_build_gets_every_bundled_folder():
+    allowed = (ROOT / ".dockerignore").read_text().splitlines()
+    for link in filter(Path.is_symlink, (ROOT / "src/ram/bundled").iterdir()):
+        assert f"!{link.resolve().relative_to(ROOT.resolve())}" in allowed
+
+
 @pytest.mark.parametrize("name", ["runtime", "dev"])
 def test_the_pins_satisfy_pyproject_and_name_no_registry(name):
     pins = (ROOT / f"requirements/{name}.txt").read_text()

@@ -2,7 +2,10 @@
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ram.disk import MIB
@@ -51,10 +54,18 @@ class Limits:
         return {"memory": self.memory, "processes": self.processes, "disk": self.disk}[resource]
 
 
+@cache
+def server_memory() -> int:
+    """The machine's memory, or the container's limit if that is lower."""
+    amounts = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError, ValueError):  # The file exists only in a container, and may say "max".
+        amounts.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(amounts)
+
+
 def command_limits(config: "Config") -> Limits:
     settings = config.sandbox
-    server = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    total_memory = (settings.total_memory_mb or 0) * MIB or server * DEFAULT_MEMORY_SHARE
+    total_memory = (settings.total_memory_mb or 0) * MIB or server_memory() * DEFAULT_MEMORY_SHARE
     return Limits(
         Limit(settings.max_memory_mb * MIB, "sandbox.max_memory_mb"),
         Limit(settings.max_processes, "sandbox.max_processes"),

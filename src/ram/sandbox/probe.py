@@ -21,8 +21,7 @@ REMEDIES = {
 }
 GENERAL_REMEDY = (
     "Allow user namespaces: set the sysctl user.max_user_namespaces above 0; under systemd, turn off"
-    " RestrictNamespaces; in Docker, add --security-opt for each of seccomp=unconfined,"
-    " apparmor=unconfined and systempaths=unconfined."
+    " RestrictNamespaces; in Docker, use the options under security_opt in Ram's compose.yaml."
 )
 _verdicts: dict[str, str | None] = {}
 
