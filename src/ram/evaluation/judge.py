@@ -13,7 +13,7 @@ from ram.store.reports.evaluations import Pair, Verdict
 EARLIER = 5  # The judge sees this many of the thread's messages before the question, and of the results.
 MAX_ANSWER, MAX_CONTEXT, MAX_REASON = 12_000, 2000, 1000  # in characters
 LIKELY_INPUT, LIKELY_OUTPUT = 1500, 150  # A call takes about this many tokens, besides the two answers.
-VERDICT = re.compile(r"verdict\W{1,6}(?:answer\W?)?([12]|tie)\b", re.IGNORECASE)
+VERDICT = re.compile(r"verdict\W{1,6}(?:answer\W?)?([12]|tie)(?![0-9a-z])", re.IGNORECASE)
 
 
 async def judge(
@@ -27,11 +27,13 @@ async def judge(
         return "worse", "The replay gave no answer."
     if pair.original.answer == pair.replay.answer:
         return "same", "The answers are identical."
-    said = [m for m in transcript.history + transcript.joined if m.role in ("user", "assistant") and m.text]
+    before = (m for m in transcript.history if m.seq < transcript.question[0].seq and m.text)
+    said = [m for m in before if m.role in ("user", "assistant")][-EARLIER:]
+    asked = [*transcript.question, *transcript.joined[-EARLIER:]]
     results = [recorded for recorded in transcript.calls if recorded.result][-EARLIER:]
     material = {
-        "conversation": [{m.role: truncate_middle(m.text, MAX_CONTEXT)} for m in said[-EARLIER - 1 : -1]]
-        + [{"user": truncate_middle(m.text, MAX_ANSWER)} for m in said[-1:]],
+        "conversation": [{m.role: truncate_middle(m.text, MAX_CONTEXT)} for m in said]
+        + [{"user": truncate_middle(m.text, MAX_ANSWER)} for m in asked],
         "tool_results": [
             {r.call.name: truncate_middle(r.result.text, MAX_CONTEXT)} for r in results if r.result
         ],

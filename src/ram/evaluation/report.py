@@ -13,7 +13,10 @@ PREVIEW = 100  # The table shows this many characters of a text.
 
 
 def dollars(cost: float | None) -> str:
-    return "?" if cost is None else f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}"
+    if cost is None:
+        return "?"
+    decimals = 2 if cost >= 1 or not cost else 4 if cost >= 0.001 else 6
+    return f"${cost:,.{decimals}f}"
 
 
 def title(evaluation: Evaluation) -> str:

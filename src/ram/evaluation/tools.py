@@ -120,10 +120,16 @@ class ReplayTools:
     def _key(self, call: ToolCall) -> str:
         """Two calls are equal if only the order of their arguments, nulls and defaults differ."""
         known = self._schemas.get(call.name, {}).get("parameters", {}).get("properties") or {}
-        defaults = {name: field.get("default") for name, field in known.items() if isinstance(field, dict)}
         arguments = (parse_arguments(call) or {}).items()
-        given = {name: value for name, value in arguments if value not in (None, defaults.get(name))}
+        given = {name: value for name, value in arguments if not _is_default(value, known.get(name))}
         return json.dumps([call.name, given], sort_keys=True)
+
+
+def _is_default(value: object, schema: object) -> bool:
+    """The schemas of Ram's tools leave out a default such as false, 0 or the empty text."""
+    if value is None or not isinstance(schema, dict):
+        return value is None
+    return value == schema["default"] if "default" in schema else not value
 
 
 def _has_result(recorded: RecordedCall) -> bool:

@@ -11,7 +11,7 @@ from ram.agent.messages import Json, Message
 from ram.secrets import clean_json
 from ram.store import sources, trace
 from ram.store.inbox import StoredPost
-from ram.store.tables import conversation, event, message, outgoing, replay, tool_call
+from ram.store.tables import agent_run, conversation, event, message, outgoing, replay, tool_call
 
 CLOCK_MARGIN = 86400  # This machine's clock may be this many seconds behind Slack's.
 
@@ -69,7 +69,12 @@ def erase_answer(conn: Connection, conversation_id: int, channel: str, ts: str) 
 
 def erase_replays(conn: Connection, conversation_id: int, seq: int) -> None:
     """Take the runs that read this message out of their evaluations, as a replay may repeat its old text."""
-    later = select(message.c.run_id).where(message.c.conversation_id == conversation_id, message.c.seq >= seq)
+    added = message.c.conversation_id == conversation_id, message.c.seq >= seq
+    first = select(func.min(message.c.run_id)).where(*added).scalar_subquery()
+    # A retry reads the messages of an earlier run, and may add none of its own.
+    later = select(agent_run.c.id).where(
+        agent_run.c.conversation_id == conversation_id, agent_run.c.id >= first
+    )
     erased = update(replay).values(status="removed", outcome={}, verdict="", verdict_reason="")
     conn.execute(erased.values(reason="a message was edited or deleted").where(replay.c.run_id.in_(later)))
 

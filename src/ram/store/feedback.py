@@ -1,10 +1,12 @@
 """People's thumbs, and their explanations. Each person has one vote on a run."""
 
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
+from ram.agent.excerpts import without_words
 from ram.store.dialects import replacing
 from ram.store.tables import agent_run, feedback
 
@@ -34,6 +36,14 @@ def explanation(conn: Connection, run_id: int, user_id: str) -> Explanation:
 def explain(conn: Connection, run_id: int, user_id: str, texts: Explanation) -> bool:
     """Add the texts to this person's thumbs down. Return False if there is none."""
     return bool(conn.execute(update(feedback).where(_dislike(run_id, user_id)), texts._asdict()).rowcount)
+
+
+def remove_words(conn: Connection, conversation_id: int, words: Collection[str]) -> None:
+    """Take the words of a deleted message out of the explanations in its thread."""
+    votes = select(feedback).join(agent_run).where(agent_run.c.conversation_id == conversation_id)
+    for vote in conn.execute(votes).all():
+        texts = Explanation(without_words(vote.comment, words), without_words(vote.correction, words))
+        explain(conn, vote.run_id, vote.user_id, texts)
 
 
 def _dislike(run_id: int, user_id: str) -> ColumnElement[bool]:

@@ -87,7 +87,7 @@ class Event:
 
 _open = Upsert(conversation, lambda insert: insert.on_conflict_do_nothing().returning(conversation.c.id))
 _add = Upsert(event, lambda insert: insert.on_conflict_do_nothing().returning(event.c.id))
-_find = select(conversation.c.id).where(
+_find = select(*conversation.c["id", "channel_kind"]).where(
     (conversation.c.key == bindparam("key"))
     | (conversation.c.channel == bindparam("channel")) & (conversation.c.thread_ts == bindparam("thread_ts"))
 )
@@ -105,7 +105,12 @@ def open_conversation(conn: Connection, thread: Thread, user_id: str, title: str
         "updated_at": now,
     }
     values |= {"user_id": user_id, "title": clean(title)[:TITLE_LENGTH]}
-    return int(_open(conn, names | values).scalar() or conn.execute(_find, names).scalar_one())
+    if new_id := _open(conn, names | values).scalar():
+        return int(new_id)
+    found = conn.execute(_find, names).one()
+    if (found.channel_kind, thread.kind) == ("channel", "group"):  # The channel has been made private.
+        conn.execute(update(conversation).where(conversation.c.id == found.id).values(channel_kind="group"))
+    return int(found.id)
 
 
 def submit(conn: Connection, thread: Thread | int, new: Event) -> int | None:

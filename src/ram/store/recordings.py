@@ -1,6 +1,6 @@
 """Reads from the trace all that a replay of a run needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import orjson
@@ -24,6 +24,10 @@ class Recording:
     tools: list[Json]
     window: Window  # This is what the first request held.
 
+    @property
+    def question_seq(self) -> int:
+        return self.context.get("question") or self.window.last
+
 
 @dataclass(frozen=True)
 class RecordedCall:
@@ -35,10 +39,16 @@ class RecordedCall:
 
 @dataclass(frozen=True)
 class Transcript:
-    history: list[Message]  # The first request was made from these. They include the wholes.
+    history: list[Message]  # The first request was made from these, or `read_result` could show them.
+    question: list[Message]  # This is the question, and what the asker added before the first request.
     joined: list[Message]  # The asker sent these while the run was at work.
     calls: list[RecordedCall]  # The model made these.
     earlier_commands: list[RecordedCall]  # These ran in the thread before, and may have left files.
+    texts: list[str]  # The thread held these when the run ended.
+
+    def mentions(self, file_name: str) -> bool:
+        """Whether the thread had this file when the run ended. A message or a result names each one."""
+        return any(file_name in text for text in self.texts)
 
 
 def load(conn: Connection, run_id: int) -> Recording:
@@ -64,9 +74,7 @@ def load(conn: Connection, run_id: int) -> Recording:
 def transcript(conn: Connection, recording: Recording) -> Transcript:
     run, window, thread = recording.run, recording.window, recording.run.place.conversation_id
     last = max(window.last, edits.last_seq_of(conn, thread, run.id))
-    stored = trace.messages_between(conn, thread, window.first, last, [*window.kept, window.summary])
-    messages = {m.seq: m for m in trace.with_images(conn, stored)}
-    later = [m for m in messages.values() if m.seq > window.last]
+    messages = {m.seq: m for m in trace.messages_until(conn, thread, last)}
     is_own = (tool_call.c.run_id == run.id) & (tool_call.c.asked_seq > window.last)
     is_earlier = (tool_call.c.name == "bash") & (tool_call.c.asked_seq <= window.last)
     query = (
@@ -77,20 +85,39 @@ def transcript(conn: Connection, recording: Recording) -> Transcript:
     for row in conn.execute(query.where(tool_call.c.parent_id.is_(None)).order_by(tool_call.c.id)):
         call = RecordedCall(ToolCall(row.call_id, row.name, row.arguments), row.status, row.details)
         if row.asked_seq <= window.last:
-            earlier.append(call)
+            # The history's copy of a call follows deletions in Slack, and the trace's copy does not.
+            asked = (each for each in messages[row.asked_seq].calls if each.id == row.call_id)
+            earlier.append(replace(call, call=next(asked, call.call)))
         else:
-            calls.append(replace(call, result=_whole(messages, row.result_seq or 0)))
+            calls.append(replace(call, result=_whole(conn, messages, row.result_seq or 0)))
+    added = [m for m in messages.values() if m.seq > recording.question_seq and _is_from_a_person(m)]
     return Transcript(
-        [m for m in messages.values() if m.seq <= window.last],
-        [m for m in later if m.role == "user" and (m.excerpts or not m.composed)],
+        trace.with_images(conn, list(_history(messages.values(), window))),
+        [messages[recording.question_seq], *(m for m in added if m.seq <= window.last)],
+        trace.with_images(conn, [m for m in added if m.seq > window.last]),
         calls,
         earlier,
+        [m.text for m in messages.values()],
     )
 
 
-def _whole(messages: dict[int, Message], seq: int) -> Message | None:
-    result, before = messages.get(seq), messages.get(seq - 1)
-    return replace(result, text=before.text) if result and before and before.role == "whole" else result
+def _is_from_a_person(message: Message) -> bool:
+    return message.role == "user" and (bool(message.excerpts) or not message.composed)
+
+
+def _history(messages: Iterable[Message], window: Window) -> Iterator[Message]:
+    for message in messages:
+        if window.first <= message.seq <= window.last or message.seq in (*window.kept, window.summary):
+            yield message
+        elif window.summary and message.seq < window.first and message.role in ("tool", "whole"):
+            yield replace(message, pinned=False)  # It is not sent, but the summary may give its number.
+
+
+def _whole(conn: Connection, messages: dict[int, Message], seq: int) -> Message | None:
+    if seq not in messages:
+        return None
+    [result], before = trace.with_images(conn, [messages[seq]]), messages.get(seq - 1)
+    return replace(result, text=before.text) if before and before.role == "whole" else result
 
 
 def add_history(conn: Connection, conversation_id: int, messages: Sequence[Message]) -> None:

@@ -106,15 +106,10 @@ def all_messages(conn: Connection, conversation_id: int) -> list[Message]:
     return [_to_message(row) for row in rows]
 
 
-def messages_between(
-    conn: Connection, conversation_id: int, first: int, last: int, also: Sequence[int]
-) -> list[Message]:
-    """The messages and wholes from `first` to `last`, and those at the places in `also`."""
-    wanted = message.c.seq.between(first, last) | message.c.seq.in_(also)
-    rows = conn.execute(
-        _rows.where(message.c.conversation_id == conversation_id, wanted).order_by(message.c.seq)
-    )
-    return [_to_message(row) for row in rows]
+def messages_until(conn: Connection, conversation_id: int, last: int) -> list[Message]:
+    """The messages and wholes up to the one at `last`."""
+    wanted = message.c.conversation_id == conversation_id, message.c.seq <= last
+    return [_to_message(row) for row in conn.execute(_rows.where(*wanted).order_by(message.c.seq))]
 
 
 def quoting_wholes(conn: Connection, conversation_id: int, reset_seq: int) -> list[Message]:

@@ -149,6 +149,19 @@ async def test_text_is_sent_on_request_without_secrets_or_private_places(
     assert collector.services == {"helpdesk"}
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+async def test_an_old_thread_sends_no_text_once_its_channel_is_private(ram, slack, collector, monkeypatch):
+    monkeypatch.setenv(CAPTURE, "true")
+    await ram.start()
+    await slack.answer(root := slack.mention("the weather"))
+    await collector.trace(1)
+    slack.workspace.channels[root.channel].kind = "group"
+    await slack.acked(slack.say("we are among ourselves now"))
+    slack.mention("the layoffs", thread=root)
+    await collector.trace(2)
+    assert b"weather" in collector.accepted and b"layoffs" not in collector.accepted
+
+
 async def test_a_run_that_waits_and_is_killed_makes_one_trace(ram, slack, model, collector, monkeypatch):
     for name in collector.variables:
         monkeypatch.delenv(name)

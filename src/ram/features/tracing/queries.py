@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, Table, literal, select, union_all
+from sqlalchemy import Connection, Table, exists, literal, select, union_all
 
 from ram.store import nodes, state
 from ram.store.reports.reading import Record
@@ -128,8 +128,9 @@ def _cursor(conn: Connection) -> Cursor:
 
 
 def runs(conn: Connection, ids: set[int]) -> dict[int, Run]:
-    thread = conversation.c
-    is_private = thread.channel_kind != "channel"
+    thread, other = conversation.c, conversation.alias().c
+    # An older thread or a scheduled task does not know that its channel has been made private.
+    is_private = exists().where(other.channel == thread.channel, other.channel_kind != "channel")
     query = Run.select(agent_run, conversation_key=thread.key, is_private=is_private).join(conversation)
     return {run.id: run for run in Run.all(conn, query.where(agent_run.c.id.in_(ids)))}
 

@@ -13,7 +13,7 @@ from ram.agent.messages import Message
 from ram.agent.results import reads_a_result
 from ram.runs.transitions import lifecycle
 from ram.secrets import clean
-from ram.store import asks, conversations, edits, inbox, jobs, runs, sources, trace
+from ram.store import asks, conversations, edits, feedback, inbox, jobs, runs, sources, trace
 from ram.store.conversations import Conversation
 from ram.store.database import Connection
 from ram.store.wakes import wake
@@ -122,6 +122,8 @@ def rewrite(conn: Connection, conversation_id: int, revisions: Sequence[Message]
         for run_id, answer in runs.answers(conn, conversation_id) if words else ():
             if (scrubbed := without_words(answer, words)) != answer:
                 runs.revise(conn, run_id, answer=scrubbed)
+        if words:
+            feedback.remove_words(conn, conversation_id, words)
         if summaries := [m for m in derived if m.role == "summary"]:
             # The next request writes a new summary, if it needs one.
             new |= {m.seq: replace(m, text="[This summary was out of date.]") for m in summaries}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
 
 from ram.i18n import _
 from ram.store.reports.feedback import Vote
@@ -44,6 +44,8 @@ class Figures(BaseModel):
     @classmethod
     def sum(cls, parts: Sequence["Figures"]) -> Self:
         values = {name: [getattr(part, name) for part in parts] for name in cls.model_fields}
+        # A run that failed before it used a token has no cost, which does not make the sum unknown.
+        values["cost"] = [part.cost for part in parts if part.input_tokens or part.cost is not None]
         return cls(**{name: sum(each) for name, each in values.items() if each and None not in each})
 
 
@@ -206,9 +208,11 @@ def _figures(conn: Connection, run_ids: Sequence[int] | Select[int]) -> dict[int
             call.status != "interrupted"
         ),
     }
-    used = select(call.run_id, *sums.values()).where(
-        call.run_id.in_(run_ids), call.purpose.in_(["step", "summary"])
-    )
+    # A replay starts after the summary that came before its run's first step, so neither side counts one.
+    step = llm_call.alias().c
+    follows_a_step = exists().where(step.run_id == call.run_id, step.purpose == "step", step.id < call.id)
+    counts_here = (call.purpose == "step") | (call.purpose == "summary") & follows_a_step
+    used = select(call.run_id, *sums.values()).where(call.run_id.in_(run_ids), counts_here)
     for run_id, *values in conn.execute(used.group_by(call.run_id)):
         found[run_id] |= {name: value for name, value in zip(sums, values, strict=True) if value is not None}
     return found
