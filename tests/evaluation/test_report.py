@@ -42,3 +42,21 @@ def test_what_people_and_models_wrote_stays_text(text):
 def test_the_interval_is_wilsons(count, total, low, high):
     share = Share.of(count, total)
     assert (round(share.low, 4), round(share.high, 4)) == (low, high)
+
+
+def test_identical_answers_do_not_pass_a_job_whose_judge_decides_nothing():
+    judged = comparison("judge")
+    judged.at_least_as_good = Share.of(16, 16)
+    judged.evaluation.verdicts = {"same": 16, "unclear": 16}
+    assert not report.shortfall(judged, 0.8)
+    judged.evaluation.verdicts = {"same": 16, "unclear": 84}
+    assert "most verdicts are unclear (84 of 100)" in report.shortfall(judged, 0.8)
+
+
+def test_a_small_cost_is_not_shown_as_nothing():
+    assert [report.dollars(cost) for cost in (0, 0.00004, 0.2, None)] == [
+        "$0.00",
+        "$0.000040",
+        "$0.2000",
+        "?",
+    ]

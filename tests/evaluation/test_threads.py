@@ -1,7 +1,11 @@
 """Replays of threads with a past: summaries, later files, failures and deletions."""
 
+import asyncio
 import json
+import os
 import re
+import signal
+import sys
 
 import pytest
 
@@ -104,3 +108,49 @@ async def test_the_judge_reads_the_whole_question_and_what_was_added_to_it(lab, 
     assert "MIDDLE" in asked["user"] and "用中文回答" in added["user"]
     assert "用中文回答" in other.requests[0].text
     assert ram.rows("replay")[0].verdict == "better"
+
+
+async def test_a_file_that_came_after_the_run_is_not_in_its_sandbox(lab, slack, other):
+    await lab.start()
+    sent = await lab.ask("加起来", "7", files=[slack.files.add("销售 数据.csv", b"1\n2\n3\n")])
+    await lab.ask("不对", "6", thread=sent, files=[slack.files.add("solution.txt", b"6")])
+    other.script(calls("bash", command="ls"), "6")
+    await lab.replay("--run", 1)
+    assert "销售 数据.csv" in other.tool_results[0] and "solution" not in other.tool_results[0]
+
+
+async def test_a_wrong_model_name_is_no_result_and_a_fallbacks_answer_has_its_name(lab, ram, other, tmp_path):
+    await lab.start()
+    await lab.ask("hello", "Hi")
+    other.script(Reply("The model does not exist", status=404))
+    assert "The model does not exist" in await lab.replay(code=3)
+    assert [row.status for row in ram.rows("replay")] == ["pending"]
+
+    ram.sql("UPDATE llm_call SET model = 'spare'")
+    await lab.replay("--markdown", report := tmp_path / "report.md")
+    assert "Original, by `spare`" in report.read_text() and "Replay, by `trial`" in report.read_text()
+
+
+async def test_an_older_run_gets_a_draft_in_place_of_a_system_prompt_of_several_paragraphs(
+    lab, ram, other, tmp_path
+):
+    await lab.start({}, {"prompts/system.md": "Old base.\n\nOld rule.", "persona.md": "Be kind."})
+    await lab.ask("hello", "Hi")
+    ram.sql("UPDATE agent_run SET context = '{}'")
+    (draft := tmp_path / "system.md").write_bytes("\ufeff新的。\r\n第二行。\r\n".encode())
+    await lab.replay("--prompt", draft)
+    [system] = other.last.texts("system")
+    assert system.startswith("新的。\n第二行。\n\n") and "Be kind." in system and "Old" not in system
+
+
+async def test_ctrl_c_ends_the_question(lab, ram):
+    await lab.start()
+    await lab.ask("hello", "Hi")
+    pipes = {"stdin": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "ram", "eval", env=os.environ | lab.environment, cwd=ram.home, **pipes
+    )
+    await child.stderr.readuntil(b"Start?")
+    child.send_signal(signal.SIGINT)
+    assert b"Nothing was sent" in await child.stderr.read()
+    assert await child.wait() == 1

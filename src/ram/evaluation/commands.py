@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
@@ -115,9 +116,8 @@ class Commands:
         if left := await self.db.read_in_thread(evaluations.work_left, evaluation_id):
             _say(f"{len(left)} run(s) are not done. `ram eval resume {evaluation_id}` goes on.")
             return UNFINISHED
-        if output.fail_under is not None and (low := report.score(comparison).low) < output.fail_under:
-            share = "at least as good" if comparison.evaluation.judge else "answered"
-            _say(f"Failed: the interval for “{share}” starts at {low:.1%}, under {output.fail_under:.1%}.")
+        if output.fail_under is not None and (reason := report.shortfall(comparison, output.fail_under)):
+            _say(f"Failed: {reason}")
             return BELOW_THE_BAR
         return 0
 
@@ -207,10 +207,14 @@ def _state_plan(estimate: Estimate, judge: str) -> None:
 
 
 def _confirm() -> None:
+    # asyncio's handler only cancels the task, so the question would go on waiting after Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         click.confirm("Start?", abort=True, err=True)
     except click.Abort:
         raise ConfigError("Nothing was sent. Give --yes to start without this question.") from None
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _progress(total: int, cap: Cap) -> Callable[[], None]:

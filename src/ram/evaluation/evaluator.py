@@ -27,7 +27,7 @@ from ram.store.opening import locked
 from ram.store.reports import evaluations as reports
 
 # These errors say nothing about a model's answers, so the run is tried again when the evaluation resumes.
-NOT_THE_MODELS_FAULT = ("auth", "money", "throttled", "outage", "setup", "bug")
+NOT_THE_MODELS_FAULT = ("auth", "money", "throttled", "outage", "bad_request", "setup", "bug")
 MAX_ERRORS_IN_A_ROW = 5
 
 
@@ -82,15 +82,13 @@ class Evaluator:
                     today = await self._replayer.plan(await self._db.read_in_thread(recordings.load, run_id))
                 except Refusal as refusal:
                     raise ConfigError(str(refusal)) from None
-                model = self._model(self._setup.model or original.model)
+                model = self._model(self._setup.model or today.recording.model)
                 estimate.models[model.name] += 1
                 estimate.changed_prompts += today.changes_prompt
                 add(model, original.input_tokens, original.output_tokens)
             if self._setup.judge:
-                material = min(
-                    judge.LIKELY_INPUT, original.input_tokens
-                )  # It is a part of what the run read.
-                size = material + 2 * text_tokens(original.answer)
+                # The judge reads a part of what the run read, and both answers.
+                size = min(judge.LIKELY_INPUT, original.input_tokens) + 2 * text_tokens(original.answer)
                 add(self._model(self._setup.judge), 2 * size, 2 * judge.LIKELY_OUTPUT)
         return estimate
 

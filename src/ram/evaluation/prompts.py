@@ -41,11 +41,13 @@ def _place_of(draft: Path) -> str:
     )
 
 
-def instructions(recording: Recording, today: Plan) -> Sequence[str]:
-    """The parts of the replay's system prompt that follow system.md."""
+def instructions(recording: Recording, today: Plan, system_md: str) -> Sequence[str]:
+    """The parts of the replay's system prompt that follow system.md. `system_md` is the one in use."""
     if "instructions" not in recording.context:
-        # An older trace does not say where its parts end. The bundled system.md is one paragraph.
-        return recording.system.split("\n\n", 1)[1:]
+        # An older trace does not say where its parts end. Another system.md counts as one paragraph.
+        is_unchanged = f"{recording.system}\n\n".startswith(f"{system_md}\n\n")
+        rest = recording.system.removeprefix(system_md) if is_unchanged else recording.system
+        return rest.split("\n\n", 1)[1:]
     parts, end = [], len(recording.system)
     for author, length in reversed(recording.context["instructions"]):
         parts.append((author, recording.system[end - length : end]))

@@ -135,13 +135,14 @@ def _fill(folder: Path, home: Path, prompt_files: Mapping[str, str]) -> None:
 class Replayer:
     def __init__(self, home: Path, planning: Host, new_host: Callable[[Models], Host]) -> None:
         self.prompts = planning.prompts
+        self._prompts_in_use = Prompts(home)  # These have no drafts.
         self._home = home
         self._planning = planning
         self._new_host = new_host
 
     async def plan(self, recording: Recording) -> ReplayPlan:
         plan = await make_plan(self._planning, recording.run)
-        instructions = list(prompts.instructions(recording, plan))
+        instructions = list(prompts.instructions(recording, plan, self._prompts_in_use.render("system")))
         system = "\n\n".join((self.prompts.render("system"), *instructions))
         return ReplayPlan(recording, replace(plan, instructions=instructions), system != recording.system)
 
@@ -158,7 +159,7 @@ class Replayer:
         tools = ReplayTools(recording.tools, transcript, real, self.prompts.render("replay_not_made"))
 
         async def sandbox(ctx: Context) -> Sandbox:
-            return await asyncio.to_thread(self._sandbox, recording.run.place.conversation_id, ctx.workspace)
+            return await asyncio.to_thread(self._sandbox, recording, transcript, ctx.workspace)
 
         async def planner(_run: Run, plan: Plan) -> None:
             plan.instructions, plan.tools = today.plan.instructions, tools.tools()
@@ -177,10 +178,11 @@ class Replayer:
         await asyncio.to_thread(disk.remove_tree, host.workspace(begun.conversation.id))
         return Replayed(outcome, error_kind, traceback, tools.divergence)
 
-    def _sandbox(self, conversation_id: int, workspace: Path) -> Sandbox:
-        """An empty workspace, in which the thread's attachments are read-only."""
-        files = FileStore(self._home)
-        attachments = files.mounts(conversation_id, files.workspace(conversation_id))
+    def _sandbox(self, recording: Recording, transcript: Transcript, workspace: Path) -> Sandbox:
+        """An empty workspace, with the thread's attachments read-only. A later one could give the answer."""
+        files, thread = FileStore(self._home), recording.run.place.conversation_id
+        mounts = files.mounts(thread, files.workspace(thread))
+        attachments = [mount for mount in mounts if transcript.mentions(mount.source.name)]
         if not workspace.exists():
             workspace.mkdir(parents=True)
             for mount in attachments:
@@ -212,5 +214,5 @@ def _begin(conn: Connection, recording: Recording, transcript: Transcript) -> li
     state.put(conn, state.conversation(thread), CLEARED, [window.results_from, window.images_from])
     conversation = conversations.get(conn, thread)
     run_id = lifecycle.begin(conn, conversation, inbox.pending(conn, thread)[0], None).run.id
-    runs.change(conn, run_id, context={"question": recording.context.get("question") or window.last})
+    runs.change(conn, run_id, context={"question": recording.question_seq})
     return lifecycle.resume(conn, conversation, run_id)

@@ -29,9 +29,18 @@ def counts(evaluation: Evaluation) -> str:
     )
 
 
-def score(comparison: Comparison) -> Share:
-    """The share that `--fail-under` tests."""
-    return comparison.at_least_as_good if comparison.evaluation.judge else comparison.answered
+def shortfall(comparison: Comparison, bar: float) -> str:
+    """Why the comparison fails `--fail-under`. The result is empty if it passes."""
+    evaluation = comparison.evaluation
+    name, share = "answered", comparison.answered
+    if evaluation.judge:
+        name, share = "at least as good", comparison.at_least_as_good
+    if share.low < bar:
+        return f"the interval for “{name}” starts at {share.low:.1%}, under {bar:.1%}."
+    # Identical answers need no judge, so they alone could pass a job whose judge decides nothing.
+    if (unclear := evaluation.verdicts.get("unclear", 0)) > share.total:
+        return f"most verdicts are unclear ({unclear} of {unclear + share.total}). Use a more capable judge."
+    return ""
 
 
 def table(comparison: Comparison) -> str:

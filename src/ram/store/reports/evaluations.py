@@ -183,7 +183,11 @@ def _pairs(conn: Connection, *wanted: ColumnElement[bool]) -> list[Pair]:
 
 def outcomes(conn: Connection, run_ids: Sequence[int] | Select[int]) -> dict[int, Outcome]:
     """What these runs did. Coding jobs and transcriptions are left out, because a replay has none."""
-    texts = select(*agent_run.c["id", "model", "answer", "error"]).where(agent_run.c.id.in_(run_ids))
+    # The last step names the model that answered, which may be the fallback.
+    steps = select(llm_call.c.model).where(llm_call.c.run_id == agent_run.c.id, llm_call.c.purpose == "step")
+    last = steps.order_by(llm_call.c.id.desc()).limit(1).scalar_subquery()
+    model = func.coalesce(last, agent_run.c.model).label("model")
+    texts = select(*agent_run.c["id", "answer", "error"], model).where(agent_run.c.id.in_(run_ids))
     figures = _figures(conn, run_ids)
     found = {row["id"]: Outcome(**row, **figures[row["id"]]) for row in conn.execute(texts).mappings()}
     replayed = func.coalesce(tool_call.c.details["replayed"].as_string(), "")
