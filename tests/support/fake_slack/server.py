@@ -15,6 +15,7 @@ from ram.playground.slack.arguments import Method
 from ram.playground.slack.delivery import Delivery
 from ram.playground.slack.directory import BOT_USER, CHANNEL, MEMBER, OTHER_APP, OTHER_BOT
 from ram.playground.slack.people import FakeSlack, Sent
+from tests.support.fake_slack.browsing import ScopedBrowsing
 from tests.support.fake_slack.faults import Fault, Faults
 from tests.support.fake_slack.methods import (
     OrganisationReading,
@@ -40,7 +41,7 @@ class Call:
 class FaultySlack(FakeSlack):
     chat_type, events_type = RecordingChat, ReorderedEvents
     files_type, reading_type = RedirectingFiles, OrganisationReading
-    modals_type = ReadableModals
+    modals_type, browsing_type = ReadableModals, ScopedBrowsing
 
     def __init__(self):
         workspace, socket = RecordingWorkspace(), UnreliableSocket()

@@ -1,7 +1,5 @@
 """The methods that find things: Slack's search for apps, pins, bookmarks and canvases."""
 
-import secrets
-
 from ram.playground.loopback import Json
 from ram.playground.slack.arguments import Method, flag
 from ram.playground.slack.directory import MethodError
@@ -18,32 +16,14 @@ class BrowsingMethods:
     def __init__(self, workspace: FakeWorkspace, events: Events, files: FileMethods) -> None:
         self.pins: list[tuple[str, str]] = []  # channel, ts
         self.bookmarks: list[Json] = []  # each with `channel_id`, `title` and `link`
-        self.missing_scopes: set[str] = set()
         self._workspace, self._events, self._files = workspace, events, files
         self.methods: dict[str, Method] = {
-            "assistant.search.context": self._with_scope("search:read.public", self._search),
-            "pins.list": self._with_scope("pins:read", self._pins),
-            "bookmarks.list": self._with_scope("bookmarks:read", self._bookmarks),
-            "canvases.getContent": self._with_scope("canvases:read", self._canvas),
+            "assistant.search.context": self._search,
+            "pins.list": self._pins,
+            "bookmarks.list": self._bookmarks,
+            "canvases.getContent": self._canvas,
             "files.list": self._canvases,
         }
-
-    def add_canvas(self, title: str, markdown: str, *channels: str) -> Json:
-        """Make a canvas that is shared in these channels."""
-        info = self._files.add(secrets.token_hex(4), markdown.encode(), CANVAS)
-        info |= {"title": title, "mode": "quip", "permalink": f"{URL}/docs/T0HOME/{info['id']}"}
-        for channel in channels:
-            key = {"channel": "channels", "im": "ims"}.get(self._workspace.channels[channel].kind, "groups")
-            info.setdefault(key, []).append(channel)
-        return info
-
-    def _with_scope(self, scope: str, method: Method) -> Method:
-        def checked(args: Json) -> Json:
-            if scope in self.missing_scopes:
-                raise MethodError("missing_scope", scope)
-            return method(args)
-
-        return checked
 
     def _search(self, args: Json) -> Json:
         """A bot finds messages in public channels, joined or not. A shared channel finds only its own."""

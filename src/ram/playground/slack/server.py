@@ -39,7 +39,7 @@ class SlackServer(LoopbackServer):
     """Puts the parts of the fake Slack together. The tests pass in subclasses that can fail on demand."""
 
     chat_type, events_type, files_type, reading_type = ChatMethods, Events, FileMethods, ReadMethods
-    modals_type = ModalMethods
+    modals_type, browsing_type = ModalMethods, BrowsingMethods
 
     def __init__(self, workspace: FakeWorkspace, socket: SocketModeServer, sender: PayloadSender) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class SlackServer(LoopbackServer):
         self.scopes = all_scopes()
         self.surfaces = SurfaceMethods(workspace, self.scopes)
         self.methods |= self.surfaces.methods
-        self.browsing = BrowsingMethods(workspace, self.events, self.files)
+        self.browsing = self.browsing_type(workspace, self.events, self.files)
         self.methods |= self.browsing.methods
         self.methods["apps.connections.open"] = self._socket_url
         self._targets: dict[str, ResponseTarget] = {}
