@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from ram import disk
 from ram.i18n import N_, _
-from ram.store.damage import DAMAGED
 from ram.store.database import Connection, sqlite_file
 from ram.store.reports.health import Activity, activity, live_nodes
+from ram.wording import DAMAGED
 
 NOT_RUNNING = N_("Ram is not running. Start it with `ram serve`.")
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from ram.i18n import N_, _
-from ram.store.damage import DAMAGED, is_damage
+from ram.store.damage import is_damage
 from ram.store.reports import (
     conversations,
     directory,
@@ -28,6 +28,7 @@ from ram.store.reports import (
 from ram.store.reports.messages import Delivery, Event, image
 from ram.store.reports.reading import MAX_ID, NotFound, Page, snapshot
 from ram.store.reports.summaries import RunSummary
+from ram.wording import DAMAGED
 from ram_management import export, health, metrics, prompts, setup, why
 
 DATABASE_FAILED = N_("The database cannot be read. Ram's log has the reason, and `ram doctor` names the fix.")

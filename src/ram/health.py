@@ -16,8 +16,9 @@ from ram.host import Host
 from ram.logs import log
 from ram.slack.client.api import SlackClient, SlackError
 from ram.store import nodes
-from ram.store.damage import DAMAGED, is_damage
+from ram.store.damage import is_damage
 from ram.store.database import UNAVAILABLE
+from ram.wording import DAMAGED
 
 STALE_SECONDS = 4 * nodes.HEARTBEAT_SECONDS
 PROBE_SECONDS = 10

@@ -2,6 +2,7 @@
 
 from ram.i18n import N_, _
 
+DAMAGED = N_("The database is damaged. Stop Ram, and restore a backup with `ram restore`.")
 RESTORE_REASON = N_("Ram was restored from a backup")
 RESTORE_NOTICE = N_(
     "I was restored from a backup, and have dropped what was open here. If you still need it, ask again."

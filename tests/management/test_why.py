@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from ram.store.damage import DAMAGED
+from ram.wording import DAMAGED
 from tests.management.test_traces import link
 from tests.support import ADMIN, Reply, calls
 from tests.support.postgres import both_databases  # noqa: F401

@@ -11,8 +11,9 @@ from sqlalchemy import make_url
 
 from ram import disk
 from ram.config import ConfigError
-from ram.store.damage import DAMAGED, is_damage, is_damaged
+from ram.store.damage import is_damage, is_damaged
 from ram.store.database import POSTGRES_SCHEMA
+from ram.wording import DAMAGED
 
 SQLITE_COPY, POSTGRES_COPY = "database.sqlite", "database.sql"
 # A dump spells each byte of a blob as two digits.

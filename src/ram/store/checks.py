@@ -4,10 +4,11 @@ from sqlalchemy.exc import DBAPIError
 
 from ram.config import ConfigError
 from ram.store.backup import sqlite_files
-from ram.store.damage import DAMAGED, is_damaged
+from ram.store.damage import is_damaged
 from ram.store.database import UNAVAILABLE
 from ram.store.migrations import revision
 from ram.store.opening import connected
+from ram.wording import DAMAGED
 
 
 def schema_of(url: str) -> str | None:

@@ -5,9 +5,6 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from ram.i18n import N_
-
-DAMAGED = N_("The database is damaged. Stop Ram, and restore a backup with `ram restore`.")
 SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 POSTGRES_STATES = ("XX001", "XX002")  # data_corrupted, index_corrupted
 STEPS_BETWEEN_POLLS = 1000

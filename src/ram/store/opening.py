@@ -10,8 +10,9 @@ from sqlalchemy import Engine, make_url
 from ram import disk
 from ram.config import ConfigError
 from ram.store import migrations
-from ram.store.damage import DAMAGED, is_damage, is_damaged
+from ram.store.damage import is_damage, is_damaged
 from ram.store.database import UNAVAILABLE, connect, sqlite_file
+from ram.wording import DAMAGED
 
 NO_DRIVER = "Postgres needs the `postgres` extra. Start Ram with ./run.sh, which installs it."
 
