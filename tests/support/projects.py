@@ -8,7 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ram.store import jobs  # noqa: F401  (so that `ram.rows` knows the table while Ram is another process)
+# These imports let `ram.rows` know the tables while Ram is another process.
+from ram.features.code.following import queries  # noqa: F401
+from ram.store import jobs  # noqa: F401
 from tests.support import ADMIN, calls
 from tests.support.git_host import GIT_ENV, BareRepository
 from tests.support.github import GitHub
