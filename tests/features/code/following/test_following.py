@@ -6,6 +6,7 @@ import shutil
 import pytest
 from PIL import Image
 
+from ram.features.code.following import queries  # noqa: F401  (so that `ram.rows` knows the table)
 from tests.support import COLLEAGUE, Reply, calls
 from tests.support.azure_devops import AzureDevOps
 from tests.support.chat_completions import ToolCall
