@@ -9,6 +9,7 @@ from ram.config.files import read_json, read_text
 from ram.features.memory.persona import read_instructions
 from ram.features.profiles.definition import AgentProfile
 from ram.host import Plan
+from ram.secrets import clean
 from ram.store.recordings import Recording
 
 FILES = ("prompts/*.md", "agents/*.json", "persona.md", "channels/*.md")
@@ -22,7 +23,7 @@ def read_files(home: Path, drafts: Iterable[Path]) -> dict[str, str]:
     """The text of each prompt file, by its path in RAM_HOME. A draft replaces the file with its name."""
     found = (path for pattern in FILES for path in home.glob(pattern) if not path.name.startswith("."))
     paths = {str(path.relative_to(home)): path for path in found} | {_place_of(d): d for d in drafts}
-    return {name: read_text(path) for name, path in paths.items()}
+    return {name: clean(read_text(path)) for name, path in paths.items()}  # The evaluation stores them.
 
 
 def _place_of(draft: Path) -> str:
