@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ram.disk import MIB
+from ram.i18n import N_, _
 
 if TYPE_CHECKING:
     from ram.config import Config
@@ -16,10 +17,15 @@ if TYPE_CHECKING:
 Resource = Literal["memory", "processes", "disk"]
 
 DEFAULT_MEMORY_SHARE = 0.75
+NAMES: dict[Resource, str] = {
+    "memory": N_("the memory limit of {amount:,.0f} MB"),
+    "processes": N_("the limit of {amount:,.0f} processes and threads"),
+    "disk": N_("the disk limit of {amount:,.0f} MB"),
+}
 ADVICE: dict[Resource, str] = {
-    "memory": "Work on less data at a time (files in /tmp count too)",
-    "processes": "Start fewer at a time",
-    "disk": "Delete files that are no longer needed",
+    "memory": N_("Work on less data at a time (files in /tmp count too)"),
+    "processes": N_("Start fewer at a time"),
+    "disk": N_("Delete files that are no longer needed"),
 }
 
 
@@ -30,15 +36,19 @@ class Limit:
 
     def message(self, resource: Resource, *, shared: bool = False) -> str:
         """`shared` marks the limit of all sandboxes together."""
-        if resource == "processes":
-            limit = f"the limit of {self.amount:,.0f} processes and threads"
-        else:
-            limit = f"the {resource} limit of {self.amount / MIB:,.0f} MB"
-        subject, advice = "It", ADVICE[resource]
+        limit = _(NAMES[resource], amount=self.amount if resource == "processes" else self.amount / MIB)
+        advice = _(ADVICE[resource])
         if shared:
-            subject, advice = "All running commands and jobs together", f"{advice}, try again later"
-        raising = f", or ask an admin to raise `{self.setting}`" if self.setting else ""
-        return f"{subject} went over {limit}. {advice}{raising}."
+            advice = _("{advice}, try again later", advice=advice)
+        if self.setting:
+            advice = _("{advice}, or ask an admin to raise `{setting}`", advice=advice, setting=self.setting)
+        if shared:
+            return _(
+                "All running commands and jobs together went over {limit}. {advice}.",
+                limit=limit,
+                advice=advice,
+            )
+        return _("It went over {limit}. {advice}.", limit=limit, advice=advice)
 
 
 @dataclass(frozen=True, slots=True)
