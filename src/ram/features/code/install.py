@@ -17,9 +17,9 @@ from ram.features.code.projects.install import install_projects
 from ram.features.code.projects.project import main_project
 from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.install import install_triage
-from ram.features.code.triage.queries import active_conversations
 from ram.host import Example, Host
 from ram.i18n import N_, _
+from ram.store.database import Connection
 
 if TYPE_CHECKING:
     from ram.features.code.jobs.outcome import JobOutcome
@@ -44,7 +44,7 @@ async def install(host: Host) -> None:
     host.status_lines.append(partial(_status, storage))
     host.services += [worker.serve, partial(remove_unused_copies, storage)]
     host.stoppers.append(worker.stop)
-    host.retention_holds.append(active_conversations)
+    host.retention_holds.append(_active_conversations)
     install_following(storage, submitter)
     if triage not in host.left_out:
         install_triage(storage, submitter)
@@ -62,6 +62,14 @@ async def _run_job(storage: ProjectStorage, job: jobs.Job, stopping: asyncio.Eve
         return outcome
 
     await attempt(storage, job, stopping, publish_and_follow if job.kind == "publish" else run_coding_task)
+
+
+def _active_conversations(conn: Connection) -> list[int]:
+    """Retention keeps the threads of followed drafts and triaged issues. Few servers need these queries."""
+    from ram.features.code.following import queries as drafts
+    from ram.features.code.triage import queries as issues
+
+    return [*drafts.active_conversations(conn), *issues.active_conversations(conn)]
 
 
 def _is_bound(storage: ProjectStorage, place: Place) -> bool:

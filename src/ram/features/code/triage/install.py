@@ -8,7 +8,6 @@ from ram.config import ConfigError
 from ram.features.code.jobs.submitter import JobSubmitter
 from ram.features.code.projects.storage import ProjectStorage
 from ram.features.code.triage.config import triage_rules
-from ram.features.code.triage.queries import watch_only
 from ram.host import Command, Person, Plan
 from ram.i18n import N_
 
@@ -44,6 +43,8 @@ def install_triage(storage: ProjectStorage, submitter: JobSubmitter) -> None:
         return await status(host, place)
 
     async def poll() -> None:
+        from ram.features.code.triage.queries import watch_only
+
         if not triage_rules(host.config):
             await host.db.write(watch_only, [], "")
         while not triage_rules(host.config):  # noqa: ASYNC110 - a file gives no event to wait for
