@@ -122,4 +122,5 @@ def test_every_library_that_the_source_imports_is_declared():
         modules - sys.stdlib_module_names - {"ram", "ram_management"},
         packages_distributions(),
     )
-    assert {canonicalize_name(owners[name][0]) for name in libraries} - declared == set()
+    # Several distributions can share one top-level name, as OpenTelemetry's do.
+    assert [name for name in libraries if declared.isdisjoint(map(canonicalize_name, owners[name]))] == []

@@ -152,7 +152,7 @@ async def test_the_demo_totals_and_charts_a_sample_and_a_members_own_table(visit
     )
     await send(page, "@Ram 看看这个")
     await expect(page.get_by_role("row", name="北京 301.00")).to_be_visible()
-    await expect(page.get_by_text("3 rows, with a total of 321.00")).to_be_visible()
+    await expect(page.get_by_text("共 3 行，合计 321.00")).to_be_visible()
 
 
 async def test_a_thread_with_files_a_live_answer_and_stop(visit, model, scripted):
@@ -281,7 +281,7 @@ async def test_open_it_leads_to_the_request(visit, model, scripted):
     await expect(page.get_by_text("Sent to the admins")).to_be_visible()
     await page.get_by_label("Speaking as").select_option("admin")
     await page.get_by_role("link", name="Open it").click()
-    await expect(page.get_by_text("go", exact=True)).to_be_in_viewport()
+    await expect(page.locator(".part").get_by_text("go", exact=True)).to_be_in_viewport()
     assert len(page.context.pages) == 1
 
 

@@ -78,12 +78,15 @@ async def test_a_request_from_a_dm_reaches_admins_only_once_the_asker_agrees(ram
     else:
         slack.click(card, "Send to admins")
     copy = await slack.posted("echo hi", slack.workspace.open_dm(ADMIN))
-    await slack.reply(sent, "Sent to the admins")
-    assert "member sent this" in copy.visible_text and "Withdraw" not in copy.buttons
-    slack.click(copy, "Deny", user=ADMIN)
+    # A reply in Chinese makes the thread speak Chinese.
+    await slack.reply(sent, "已发给管理员" if typed else "Sent to the admins")
+    assert ("member 从私密会话" if typed else "member sent this") in copy.visible_text
+    assert not {"Withdraw", "撤回"} & set(copy.buttons)
+    deny = "拒绝" if typed else "Deny"
+    slack.click(copy, deny, user=ADMIN)
     await slack.answer(sent)
     assert "denied" in model.tool_results[0]
-    assert not [message for message in slack.posts() if "Deny" in message.buttons]
+    assert not [message for message in slack.posts() if deny in message.buttons]
 
 
 async def test_an_admin_decides_in_their_own_dm_at_once(ram, slack, model):
@@ -105,7 +108,7 @@ async def test_the_asker_withdraws_a_request_and_the_run_goes_on(ram, slack, mod
         slack.click(card, "Withdraw")
     await slack.answer(sent)
     assert "withdrew" in model.tool_results[0]
-    assert "Withdrawn by member" in card.visible_text and not card.buttons
+    assert ("已被 member 撤回" if typed else "Withdrawn by member") in card.visible_text and not card.buttons
 
 
 async def test_a_grant_holds_for_its_thread_alone(ram, slack, model):

@@ -85,7 +85,8 @@ async def test_a_member_who_types_approve_is_told_who_can(ram, slack, model, use
     model.script(calls("bash", command="uname"))
     sent = slack.mention("hello")
     await slack.button(sent, "Approve")
-    await slack.reply(slack.say(word, thread=sent, user=user), "Only an admin can")
+    refusal = "Only an admin can" if word.isascii() else "只有管理员可以"
+    await slack.reply(slack.say(word, thread=sent, user=user), refusal)
     await slack.answer(slack.say("approve", thread=sent, user=ADMIN))
     await ram.idle()
     assert len(ram.rows("agent_run")) == 1
