@@ -19,6 +19,7 @@ from ram.secrets import redact
 from ram.sign_in import SignIn, bearer
 from ram.store.database import connect
 from ram.store.reports.reading import NotFound
+from ram.wording import not_found
 from ram_management import routes
 from ram_management.guard import DATA, Guard
 from ram_management.language import RequestLanguage, default_language
@@ -64,7 +65,9 @@ def create_app(settings: Settings, static: Path = STATIC, start: str = "") -> Fa
     app.add_middleware(Guard, settings=settings, sign_in=sign_in)
     app.add_middleware(RequestLanguage)
     app.add_exception_handler(404, partial(_no_such_path, static))
-    app.add_exception_handler(NotFound, lambda _request, error: _problem(404, str(error)))
+    app.add_exception_handler(
+        NotFound, lambda _request, error: _problem(404, not_found(error.kind, error.key))
+    )
     app.add_exception_handler(ConfigError, lambda _request, error: _problem(503, redact(str(error))))
     app.add_exception_handler(DBAPIError, _database_failed)
     return app

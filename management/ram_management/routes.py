@@ -140,8 +140,7 @@ def export_run(conn: Conn, id: Id, content: export.Content = "trace") -> Respons
 def get_step(conn: Conn, id: Id, kind: runs.StepKind, step_id: Id) -> steps.Body:
     if found := steps.bodies(conn, id, kind, step_id):
         return found[0]
-    step = f"{kind}-{step_id}"
-    raise NotFound(_("step {step} in run {run}", step=step, run=id))
+    raise NotFound("step", f"{kind}-{step_id}")
 
 
 @router.get("/api/runs/{id}/prompts")
@@ -202,7 +201,7 @@ def list_replays(
 def get_replay(conn: Conn, id: Id, run_id: Id) -> evaluations.Pair:
     if found := evaluations.pairs(conn, id, run_id):
         return found[0]
-    raise NotFound(_("run {run} in evaluation {id}", run=run_id, id=id))
+    raise NotFound("replay", run_id)
 
 
 @router.get("/api/why")

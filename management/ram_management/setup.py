@@ -1,5 +1,6 @@
 """The pages that show what Ram is set up with. Each is a table of flat rows without secrets."""
 
+from fastapi import HTTPException
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
@@ -12,7 +13,6 @@ from ram.i18n import N_, _
 from ram.llm import catalog
 from ram.secrets import clean_json
 from ram.store.reports import conversations
-from ram.store.reports.reading import NotFound
 
 SUMMARIES = 200  # The page's text has this number too.
 
@@ -94,4 +94,4 @@ def table(page_id: str, settings: Settings, conn: Connection) -> Table:
         if page.id == page_id:
             rows = page.rows(settings, watch_config(settings.ram_home).get(), conn)
             return Table(rows=clean_json(rows), **dict(topic(page)))
-    raise NotFound(_("such set-up page"))
+    raise HTTPException(404)

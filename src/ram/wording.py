@@ -25,6 +25,14 @@ _DECISIONS = {
     "command": N_("command"),
     "stopped": N_("withdrawn"),
 }
+_NOT_FOUND = {
+    "conversation": N_("There is no conversation {id}. Check the id; retention may also have deleted it."),
+    "run": N_("There is no run {id}. Check the id; retention may also have deleted it."),
+    "step": N_("This run has no step {id}. Check the id; retention may also have deleted the run."),
+    "image": N_("There is no such image. Retention may have deleted it."),
+    "evaluation": N_("There is no evaluation {id}. Check the id; retention may also have deleted it."),
+    "replay": N_("This evaluation has no run {id}. Check the id; retention may also have deleted it."),
+}
 
 
 def event_note(decision: str, reason: str, *, is_retry: bool) -> str:
@@ -38,5 +46,5 @@ def translated(texts: dict[str, str]) -> dict[str, str]:
     return {key: _(text) for key, text in texts.items()}
 
 
-def not_found(what: str) -> str:
-    return _("There is no {what}. Check the id; retention may also have deleted it.", what=what)
+def not_found(kind: str, key: int | str) -> str:
+    return _(_NOT_FOUND[kind], id=key)

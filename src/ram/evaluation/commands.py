@@ -25,6 +25,7 @@ from ram.store.opening import connected, opened
 from ram.store.reports import evaluations as reports
 from ram.store.reports.lists import Paging
 from ram.store.reports.reading import NotFound
+from ram.wording import not_found
 
 DEFAULT_RUNS, MAX_RUNS = 100, 10_000
 UNPRICED_TOKENS = 5_000_000  # This is the default cap when dollars cannot be counted.
@@ -59,7 +60,8 @@ def run(settings: Settings, command: Callable[["Commands"], Awaitable[int | None
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except NotFound as error:
-        raise ConfigError(f"{error} `ram eval list` shows the evaluations.") from None
+        problem = not_found(error.kind, error.key)
+        raise ConfigError(f"{problem} `ram eval list` shows the evaluations.") from None
     except UNAVAILABLE as error:
         raise ConfigError(f"The database failed ({getattr(error, 'orig', error)}). Try again.") from None
 

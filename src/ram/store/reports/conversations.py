@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 from sqlalchemy import Connection, func, literal, select, union_all
 
-from ram.i18n import _
 from ram.store.reports.messages import IS_HEARD, IS_MESSAGE, Delivery, Event, deliveries, events
 from ram.store.reports.reading import NotFound, Record, preview
 from ram.store.reports.summaries import RunSummary
@@ -66,7 +65,7 @@ def conversations(conn: Connection, ids: Sequence[int]) -> dict[int, Conversatio
 def one(conn: Connection, conversation_id: int) -> Conversation:
     if found := conversations(conn, [conversation_id]):
         return found[conversation_id]
-    raise NotFound(_("conversation {id}", id=conversation_id))
+    raise NotFound("conversation", conversation_id)
 
 
 def messages(conn: Connection, conversation_id: int) -> tuple[list[Event], list[Delivery]]:

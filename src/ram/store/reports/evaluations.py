@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
 
-from ram.i18n import _
 from ram.store.reports.feedback import Vote
 from ram.store.reports.lists import Paging
 from ram.store.reports.reading import NotFound, Page, Record
@@ -128,7 +127,7 @@ def find_evaluations(conn: Connection, paging: Paging) -> Page[Evaluation]:
 def one(conn: Connection, evaluation_id: int) -> Evaluation:
     if found := _evaluations(conn, [evaluation_id]):
         return found[0]
-    raise NotFound(_("evaluation {id}", id=evaluation_id))
+    raise NotFound("evaluation", evaluation_id)
 
 
 def totals(conn: Connection, evaluation_id: int) -> Totals:

@@ -105,7 +105,7 @@ def _images(conn: Connection, heard: Event) -> list[Picture]:
 def image(conn: Connection, sha: str) -> bytes:
     if content := blobs.get(conn, [sha]).get(sha):
         return content
-    raise NotFound(_("such image"))
+    raise NotFound("image", sha)
 
 
 def shown_answer() -> ColumnElement[str]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, func, select
-
-from ram import wording
 
 T = TypeVar("T")
 PREVIEW = 300  # characters of a text in a list
@@ -15,8 +13,13 @@ MAX_ID = 2**53  # JavaScript holds no larger whole number
 
 
 class NotFound(Exception):
-    def __init__(self, what: str) -> None:
-        super().__init__(wording.not_found(what))
+    """No stored row has this id. `ram.wording.not_found` says that to a person."""
+
+    def __init__(
+        self, kind: Literal["conversation", "run", "step", "image", "evaluation", "replay"], key: int | str
+    ) -> None:
+        super().__init__(kind, key)
+        self.kind, self.key = kind, key
 
 
 @contextmanager

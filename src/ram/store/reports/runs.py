@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import BaseModel
 from sqlalchemy import Connection, Text, case, cast, literal, null, select
 
-from ram.i18n import _
 from ram.store import waits
 from ram.store.reports import conversations, feedback
 from ram.store.reports.conversations import Conversation
@@ -78,7 +77,7 @@ class Trace(BaseModel):
 def trace(conn: Connection, run_id: int) -> Trace:
     found = Run.find(conn, [run_id], whole=True)
     if not found:
-        raise NotFound(_("run {id}", id=run_id))
+        raise NotFound("run", run_id)
     run = found[0]
     now = time.time() if run.status == "waiting" or live_nodes(conn) else waits.last_activity(conn, run_id)
     siblings = select(agent_run.c.id).where(agent_run.c.conversation_id == run.conversation_id).limit(1)

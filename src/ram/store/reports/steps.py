@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, case, exists, f
 from ram import wording
 from ram.agent.messages import Json, Message
 from ram.agent.model import Attempt, Request
-from ram.i18n import _
 from ram.store import blobs, trace
 from ram.store.reports.messages import Picture, shown_answer
 from ram.store.reports.reading import NotFound, Record
@@ -154,7 +153,7 @@ def sent(conn: Connection, run_id: int, call_id: int) -> Sent | Relayed:
     query = select(*llm_call.c["model", "api", "request"], agent_run.c.conversation_id).join(agent_run)
     call = conn.execute(query.where(llm_call.c.run_id == run_id, llm_call.c.id == call_id)).first()
     if not call:
-        raise NotFound(_("model call {id} in run {run}", id=call_id, run=run_id))
+        raise NotFound("step", call_id)
     if digests := call.request.get("parts"):
         parts = blobs.get(conn, digests)
         body, *messages = (orjson.loads(parts[sha]) for sha in digests)
