@@ -57,9 +57,12 @@ async def test_runs_are_chosen_by_filters_and_private_ones_only_by_name(lab, ram
     ram.sql("UPDATE conversation SET updated_at = updated_at - :seconds", seconds=31 * DAY)
     await sweep(host)
     assert [run.id for run in ram.rows("agent_run")] == [2, 5]
+    await lab.replay("--set", "核心")
+    await sweep(host)
+    assert len(ram.rows("evaluation")) == 1
     await lab.eval("forget", "核心")
     await sweep(host)
-    assert ram.rows("agent_run") == []
+    assert ram.rows("agent_run") == ram.rows("evaluation") == []
 
 
 async def test_it_asks_first_stops_at_its_cap_and_goes_on_after_a_kill_or_an_outage(lab, ram, model, other):
@@ -73,10 +76,11 @@ async def test_it_asks_first_stops_at_its_cap_and_goes_on_after_a_kill_or_an_out
 
     other.default = Reply("New", usage=(1_000_000, 0))
     assert "Stopped at the cap" in await lab.replay("--max-cost", 1, code=3)
+    assert "Cap: $1.00, of which $1.00" in await lab.eval("resume", 1, "--yes", code=3)
     assert len(other.requests) == 1
 
     other.script(other.default, Reply([asyncio.Event()]))
-    command = sys.executable, "-m", "ram", "eval", "resume", "1", "--parallel", "1", "--yes"
+    command = sys.executable, "-m", "ram", "eval", "resume", "1", "--parallel=1", "--max-cost=5", "--yes"
     child = await asyncio.create_subprocess_exec(*command, env=os.environ | lab.environment, cwd=ram.home)
     await other.asked(3)
     child.send_signal(signal.SIGKILL)

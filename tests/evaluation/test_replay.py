@@ -126,6 +126,18 @@ async def test_a_deleted_message_leaves_replays_and_sets_even_during_a_replay(la
     assert "Replays: 1 on trial" in await lab.replay("--set", "core")
 
 
+async def test_a_question_that_was_edited_after_its_answer_is_not_replayed(lab, ram, slack):
+    await lab.start()
+    edited, unchanged = await lab.ask("what is 2 + 2?", "4"), await lab.ask("what is 3 + 3?", "6")
+    for sent in (unchanged, edited):
+        await slack.acked(slack.edit(sent, slack.message(sent).text.replace("2 + 2", "5 + 5")))
+    await ram.row("agent_run", question="what is 5 + 5?")
+    await lab.at_rest()
+    await lab.replay()
+    assert [row.run_id for row in ram.rows("replay")] == [2]
+    assert "its question was edited" in await lab.replay("--run", 1, code=1)
+
+
 async def test_pictures_questions_watches_and_summaries_are_replayed_as_they_ran(
     lab, ram, slack, model, other
 ):

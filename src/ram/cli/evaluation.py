@@ -71,7 +71,7 @@ choice_options = _options(
     click.option("--limit", type=click.IntRange(1, 10_000), help="Take this many of the newest (100)."),
 )
 limit_options = _options(
-    click.option("--max-cost", type=number, default=5.0, help="The cap, in US dollars (5)."),
+    click.option("--max-cost", type=number, help="The cap, in US dollars (5)."),
     click.option("--max-tokens", type=ID, metavar="N", help="A cap in tokens (5 million without a price)."),
     click.option("--parallel", type=click.IntRange(1, 32), default=4, help="Replays at once (4)."),
     click.option("--yes", "-y", is_flag=True, help="Start without asking."),
@@ -170,8 +170,9 @@ def _filters(options: dict[str, Any]) -> Filters:
 
 def _limits(options: dict[str, Any]) -> Limits:
     from ram.evaluation.commands import Limits
+    from ram.store.evaluations import Caps
 
-    return Limits(options["max_cost"], options["max_tokens"], options["parallel"], options["yes"])
+    return Limits(Caps(options["max_cost"], options["max_tokens"]), options["parallel"], options["yes"])
 
 
 def _output(options: dict[str, Any]) -> Output:

@@ -20,7 +20,7 @@ from ram.evaluation.evaluator import Estimate, evaluator
 from ram.evaluation.spending import Cap
 from ram.store import evaluations, migrations
 from ram.store.database import UNAVAILABLE, Database, sqlite_file
-from ram.store.evaluations import Filters, Setup
+from ram.store.evaluations import Caps, Filters, Setup
 from ram.store.opening import connected, opened
 from ram.store.reports import evaluations as reports
 from ram.store.reports.lists import Paging
@@ -28,14 +28,14 @@ from ram.store.reports.reading import NotFound
 from ram.wording import not_found
 
 DEFAULT_RUNS, MAX_RUNS = 100, 10_000
+DEFAULT_DOLLARS = 5.0
 UNPRICED_TOKENS = 5_000_000  # This is the default cap when dollars cannot be counted.
 BELOW_THE_BAR, UNFINISHED, INTERRUPTED = 1, 3, 130  # exit statuses
 
 
 @dataclass(frozen=True)
 class Limits:
-    max_cost: float
-    max_tokens: int | None
+    caps: Caps
     parallel: int
     yes: bool
 
@@ -130,7 +130,7 @@ class Commands:
         if unusable := await self.db.read(evaluations.unusable, filters.runs):
             raise ConfigError(
                 f"Run {', '.join(map(str, unusable))} cannot be replayed. It may not exist, be unfinished or"
-                " stopped, or have asked no model. Or someone deleted its question or its answer."
+                " stopped, or have asked no model. Or its question was edited or deleted, or its answer was."
             )
         limit = limit or (MAX_RUNS if filters.runs or filters.sets else DEFAULT_RUNS)
         choice = await self.db.read_in_thread(evaluations.choose, filters, limit)
@@ -173,20 +173,23 @@ class Commands:
     ) -> int:
         """State the likely cost, ask, and do the work. Returns the evaluation's id."""
         cost, tokens = (earlier.spent_cost or 0, earlier.spent_tokens) if earlier else (0, 0)
+        caps = limits.caps.or_else(await self.db.read(evaluations.caps_of, earlier.id) if earlier else Caps())
+        max_cost = DEFAULT_DOLLARS if caps.max_cost is None else caps.max_cost
         async with evaluator(self.settings, self.db, setup) as working:
             estimate = await working.estimate(work)
-            max_tokens = limits.max_tokens or (UNPRICED_TOKENS if estimate.unpriced else math.inf)
+            max_tokens = caps.max_tokens or (UNPRICED_TOKENS if estimate.unpriced else math.inf)
             _state_plan(estimate, setup.judge)
             token_cap = f" or {max_tokens:,} tokens" if max_tokens < math.inf else ""
             used = f", of which {report.dollars(cost)} and {tokens:,} tokens are used" if earlier else ""
-            _say(f"Cap: {report.dollars(limits.max_cost)}{token_cap}{used}.")
-            if cost + estimate.cost > limits.max_cost or tokens + estimate.tokens > max_tokens:
+            _say(f"Cap: {report.dollars(max_cost)}{token_cap}{used}.")
+            if cost + estimate.cost > max_cost or tokens + estimate.tokens > max_tokens:
                 _say("The cap will probably stop it early. --max-cost and --max-tokens raise the cap.")
             if not limits.yes:
                 _confirm()
             number = earlier.id if earlier else await self.db.write(evaluations.create, setup, list(work))
+            await self.db.write(evaluations.set_caps, number, caps)
             _say(f"This is evaluation {number}. After an interruption, `ram eval resume {number}` goes on.")
-            cap = Cap(self.db, working.prices, number, limits.max_cost, max_tokens, cost, tokens)
+            cap = Cap(self.db, working.prices, number, max_cost, max_tokens, cost, tokens)
             await working.work(work, cap, limits.parallel, _progress(len(work), cap))
         if cap.reached:
             _say(f"Stopped at the cap. Give a higher {cap.reached} to go on.")

@@ -49,6 +49,7 @@ async def _delete_old_traces(host: Host) -> None:
         await db.write(retention.delete_events, ids)
     async for shas in _batches(await db.read_in_thread(retention.unused_blobs, cutoff)):
         await db.write(retention.delete_blobs, shas, cutoff)
+    await db.write(retention.delete_empty_evaluations)
     if deleted:
         log.info("deleted old conversations", conversations=deleted)
 

@@ -17,6 +17,7 @@ _is_replayable = (
     agent_run.c.status.in_(["answered", "failed"])
     & (agent_run.c.question != DELETED)
     & (agent_run.c.answer != DELETED)
+    & agent_run.c.edited_at.is_(None)  # A replay would answer another question than the run did.
     & exists().where(llm_call.c.run_id == agent_run.c.id, llm_call.c.purpose == "step")
 )
 
@@ -48,6 +49,18 @@ class Setup:
     model: str
     judge: str
     prompts: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Caps:
+    """The limits that the operator gave. None stands for the default."""
+
+    max_cost: float | None = None
+    max_tokens: int | None = None
+
+    def or_else(self, earlier: "Caps") -> "Caps":
+        max_cost = earlier.max_cost if self.max_cost is None else self.max_cost
+        return Caps(max_cost, self.max_tokens or earlier.max_tokens)
 
 
 def choose(conn: Connection, filters: Filters, limit: int) -> Choice:
@@ -141,6 +154,15 @@ def create(conn: Connection, setup: Setup, run_ids: Sequence[int]) -> int:
 def setup_of(conn: Connection, evaluation_id: int) -> Setup:
     columns = evaluation.c["model", "judge", "prompts"]
     return Setup(*conn.execute(select(*columns).where(evaluation.c.id == evaluation_id)).one())
+
+
+def caps_of(conn: Connection, evaluation_id: int) -> Caps:
+    columns = evaluation.c["max_cost", "max_tokens"]
+    return Caps(*conn.execute(select(*columns).where(evaluation.c.id == evaluation_id)).one())
+
+
+def set_caps(conn: Connection, evaluation_id: int, caps: Caps) -> None:
+    conn.execute(update(evaluation).where(evaluation.c.id == evaluation_id).values(vars(caps)))
 
 
 def work_left(conn: Connection, evaluation_id: int) -> dict[int, bool]:

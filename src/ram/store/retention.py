@@ -8,7 +8,18 @@ from sqlalchemy import ColumnElement, Connection, Text, cast, delete, exists, se
 from ram.store import blobs, search, state
 from ram.store.jobs import OPEN, code_job
 from ram.store.reports import totals
-from ram.store.tables import agent_run, blob, conversation, event, llm_call, message, outgoing, set_member
+from ram.store.tables import (
+    agent_run,
+    blob,
+    conversation,
+    evaluation,
+    event,
+    llm_call,
+    message,
+    outgoing,
+    replay,
+    set_member,
+)
 from ram.store.tables import state as state_table
 
 SHA = re.compile(r"\b[0-9a-f]{64}\b")
@@ -55,6 +66,11 @@ def loose_events(conn: Connection, cutoff: float) -> Sequence[int]:
 
 def delete_events(conn: Connection, ids: Collection[int]) -> None:
     conn.execute(delete(event).where(event.c.id.in_(ids)))
+
+
+def delete_empty_evaluations(conn: Connection) -> None:
+    """Delete the evaluations whose runs are all gone, because each holds a copy of the prompts."""
+    conn.execute(delete(evaluation).where(~exists().where(replay.c.evaluation_id == evaluation.c.id)))
 
 
 def unused_blobs(conn: Connection, cutoff: float) -> list[str]:

@@ -103,6 +103,7 @@ agent_run = Table(
     Column("waited", Double, nullable=False, server_default="0"),  # seconds; see `ram.store.waits`
     Column("outage_since", Double),  # set while the run waits for a model that is down
     Column("retry_at", Double),  # when it asks that model again
+    Column("edited_at", Double),  # when its question was edited, if that was after it had finished
     Index("agent_run_conversation", "conversation_id"),
     Index("agent_run_started", "started_at"),
     sqlite_autoincrement=True,
@@ -322,6 +323,8 @@ evaluation = Table(
     document("prompts"),  # the text of the operator's prompt files, by their path in RAM_HOME
     count("spent_tokens"),  # These two include the judge, and replays that were interrupted.
     Column("spent_cost", Double),
+    Column("max_cost", Double),  # These two are the caps that the operator gave last, if any.
+    Column("max_tokens", BigInteger),
     Column("created_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -151,6 +151,8 @@ def _revise_events(conn: Connection, conversation: Conversation, edit: Edit) -> 
             conversations.change(conn, conversation.id, title=text[: inbox.TITLE_LENGTH])
         if event.run_id:
             runs.revise(conn, event.run_id, **({"question": text} if event.decision == "started" else {}))
+            if text != event.text:
+                runs.mark_edited(conn, event.run_id)
         if event.decision == "answered":
             found |= {
                 "answered_steps": asks.revise_answer(conn, event.run_id, event.text, text),

@@ -17,6 +17,7 @@ def _part_of_key(name: str, table: str) -> sa.Column[int]:
 
 
 def upgrade() -> None:
+    op.add_column("agent_run", sa.Column("edited_at", sa.Double()))
     op.create_table(
         "evaluation",
         sa.Column("id", Id, primary_key=True),
@@ -24,6 +25,8 @@ def upgrade() -> None:
         sa.Column("prompts", sa.JSON(), server_default="{}", nullable=False),
         sa.Column("spent_tokens", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("spent_cost", sa.Double()),
+        sa.Column("max_cost", sa.Double()),
+        sa.Column("max_tokens", sa.BigInteger()),
         sa.Column("created_at", sa.Double(), nullable=False),
         sqlite_autoincrement=True,
     )
