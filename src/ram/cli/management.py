@@ -56,6 +56,7 @@ def export(kind: str, number: int, messages: bool, output: BinaryIO) -> None:
     """Write a run or a conversation as Markdown, as in `ram export run 42`."""
     from ram.store.database import connect
     from ram.store.reports.reading import NotFound, snapshot
+    from ram.wording import not_found
     from ram_management.export import conversation, run
 
     write = run if kind == "run" else conversation
@@ -63,7 +64,7 @@ def export(kind: str, number: int, messages: bool, output: BinaryIO) -> None:
         try:
             text = write(conn, number, "messages" if messages else "trace")
         except NotFound as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(not_found(error.kind, error.key)) from None
     output.write(text.encode())
 
 
