@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ram.agent.triggers import MESSAGE, MessageTrigger, Trigger
 
 Source = Literal["slack", "scheduler", "github"]  # what opened a conversation
+TEAM_SOURCES = ("slack", "scheduler")  # Any other source counts as public, so a new one starts safe.
 ChannelKind = Literal["channel", "group", "mpim", "im"]  # public, private, group DM, DM
 
 
@@ -57,7 +58,7 @@ class Run:
     @property
     def audience(self) -> Audience:
         """This goes by the kind of place. `ram.slack.tools.access` asks Slack whether it is OUTSIDERS."""
-        if self.place.source == "github":
+        if self.place.source not in TEAM_SOURCES:
             return Audience.PUBLIC
         by_kind = {"im": Audience.PERSON, "channel": Audience.WORKSPACE}
         return by_kind.get(self.place.kind, Audience.PRIVATE_CHANNEL)
