@@ -124,6 +124,7 @@ class Person:
     timezone: str = "UTC"
     admin: bool = False
     language: str = ""  # of their Slack, such as "zh"; empty if it is unknown
+    standing: str = "member"  # or guest, outsider, bot, deactivated, unknown
 
 
 class Team(Protocol):

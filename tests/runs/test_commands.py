@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ram.host import Command
-from ram.playground.slack.directory import COLLEAGUE, OTHER_CHANNEL
+from ram.playground.slack.directory import COLLEAGUE, GUEST, OTHER_CHANNEL
 from ram.runs.commands import find
 
 
@@ -22,6 +22,12 @@ async def test_a_command_works_as_a_slash_command_and_as_a_mention(ram, slack, m
     await slack.reply(slack.command(command), reply)
     await slack.reply(slack.mention(command), reply)
     assert not model.requests
+
+
+async def test_a_guest_sees_only_their_own_usage(ram, slack):
+    await ram.start({"access": {"allow_guests": [GUEST]}})
+    shown = await slack.reply(slack.command("usage", user=GUEST), "You")
+    assert "Workspace" not in shown and "This channel" not in shown
 
 
 async def test_a_mistyped_slash_command_gets_a_suggestion_and_a_sentence_goes_to_the_model(ram, slack):

@@ -9,6 +9,7 @@ from ram import clock
 from ram.agent.run import Place, Run
 from ram.agent.window import tokens
 from ram.budgets import usage_line
+from ram.config.core import Budget
 from ram.host import DEEP, Command, Host, Person, Refusal
 from ram.i18n import N_, _
 from ram.runs.chat import CONTEXT_FROM
@@ -137,11 +138,13 @@ class BasicCommands:
     async def usage(self, place: Place) -> str:
         budgets = self._host.config.get().budgets
         lines = [_("**Today (UTC)**")]
-        for name, budget, scope in (
+        rows: tuple[tuple[str, Budget, dict[str, str]], ...] = (
             (_("You"), budgets.person, {"user_id": place.user}),
             (_("This channel"), budgets.channel, {"channel": place.channel}),
             (_("Workspace"), budgets.workspace, {}),
-        ):
+        )
+        is_member = (await self._host.team.person(place.user)).standing == "member"
+        for name, budget, scope in rows if is_member else rows[:1]:
             lines.append(f"- **{name}** · {usage_line(await self._db.read(spending.today, **scope), budget)}")
         return "\n".join(lines)
 

@@ -44,7 +44,6 @@ class BotIdentity:
 @dataclass(frozen=True)
 class Member(Person):
     team_id: str = ""
-    standing: str = "member"  # or guest, outsider, bot, deactivated, unknown
 
 
 def kind_of(channel: Json) -> ChannelKind:
