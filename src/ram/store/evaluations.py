@@ -17,7 +17,7 @@ _is_replayable = (
     agent_run.c.status.in_(["answered", "failed"])
     & (agent_run.c.question != DELETED)
     & (agent_run.c.answer != DELETED)
-    & agent_run.c.edited_at.is_(None)  # A replay would answer another question than the run did.
+    & agent_run.c.edited_at.is_(None)  # A replay might answer another question than the run did.
     & exists().where(llm_call.c.run_id == agent_run.c.id, llm_call.c.purpose == "step")
 )
 

@@ -99,9 +99,8 @@ def change(conn: Connection, run_id: int, /, **columns: Any) -> None:
 
 
 def mark_edited(conn: Connection, run_id: int) -> None:
-    """Note that the run's answer is to an earlier wording. An unfinished run still gets the new one."""
-    finished = agent_run.c.id == run_id, agent_run.c.finished_at.is_not(None)
-    conn.execute(update(agent_run).where(*finished).values(edited_at=time.time()))
+    """Note that the run's answer may be to an earlier wording of its question."""
+    change(conn, run_id, edited_at=time.time())
 
 
 def mark_finished(conn: Connection, run_id: int, /, **columns: Any) -> FinishedRun:

@@ -103,7 +103,7 @@ agent_run = Table(
     Column("waited", Double, nullable=False, server_default="0"),  # seconds; see `ram.store.waits`
     Column("outage_since", Double),  # set while the run waits for a model that is down
     Column("retry_at", Double),  # when it asks that model again
-    Column("edited_at", Double),  # when its question was edited, if that was after it had finished
+    Column("edited_at", Double),  # when its question was last edited, after the run began
     Index("agent_run_conversation", "conversation_id"),
     Index("agent_run_started", "started_at"),
     sqlite_autoincrement=True,
