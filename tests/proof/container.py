@@ -49,6 +49,7 @@ async def container(team):
     async with _up(team) as group:
         assert await _inside("id -u; grep CapBnd /proc/self/status") == "10001\nCapBnd:\t0000000000000000"
         assert not await _inside("find /opt/ram -name .env")
+        await _inside("command -v ssh")
         await _check_dashboard()
         await _inside(MAKE_REPOSITORY)
         async with measured("A workbook job, a coding job and a burst together", group):
@@ -60,6 +61,22 @@ async def container(team):
         await _leave_data(team)
     async with _up(team):
         await _find_data(team)
+        await sh("docker compose run --rm ram backup")
+        await sh("docker compose cp ram:/var/lib/ram/backups/. ~/ram-backups")
+    await _move_to_a_new_volume()
+    async with _up(team):
+        await team.slack.answer(team.ask("still known?", thread=team.asked_earlier("write a note")))
+        assert "echo 42" in str(team.requests["still known?"].messages)
+    report("A backup on the host is restored into a new volume")
+
+
+async def _move_to_a_new_volume():
+    """These are the manual's commands."""
+    await sh("docker compose down --volumes")
+    receive = "'mkdir -p backups; cat >backups/old.zip'"
+    await sh(f"docker compose run --rm -T --entrypoint sh ram -c {receive} <~/ram-backups/ram-*.zip")
+    await sh("docker compose run --rm ram restore --yes backups/old.zip")
+    assert json.loads(await sh("docker compose run --rm -T --entrypoint cat ram config.json 2>/dev/null"))
 
 
 async def postgres(team):

@@ -65,6 +65,9 @@ async def data(team):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         database.execute("ATTACH ? AS old", [OLD_DATABASE])
         report(", ".join(f"{_rows_kept(database, table)} {table}" for table in RECORDS) + ": all unchanged")
+        for table in ("conversation", "event", "outgoing"):  # These rows change as the work goes on.
+            missing = database.execute(f"SELECT id FROM old.{table} EXCEPT SELECT id FROM main.{table}")
+            assert not missing.fetchall(), table
 
     await slack.answer(team.ask("and again?", thread=team.asked_earlier("what sold?")))
     assert all(text in team.requests["and again?"].text for text in ("华东,12", "华东 sold 12."))
@@ -105,7 +108,7 @@ async def memory(team):
 
 async def kill(team):
     pid = await _started(team)
-    sleeping = team.ask("sleep long", calls("bash", command="sleep 777"))
+    sleeping = team.ask("sleep long", calls("bash", command="echo ran >>slept; sleep 777"))
     await team.slack.until(lambda: sh("pgrep -fx 'sleep 777'", check=False))
     thinking = await _interrupted_work(team)
     await sh(f"kill -9 {pid}")
@@ -113,6 +116,7 @@ async def kill(team):
     await team.slack.answer(sleeping)
     assert not await sh("pgrep -fx 'sleep 777'", check=False)
     assert await service_pid() != pid
+    assert (await team.use("how many sleeps?", "bash", sleeping, command="cat slept")).count("ran") == 1
     report(f"Of the command that was running, the model is told: {team.results('sleep long')[-1][:110]}")
 
 
