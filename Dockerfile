@@ -7,7 +7,7 @@ SHELL ["/bin/bash", "-euo", "pipefail", "-c"]
 COPY scripts/setup.sh /opt/ram/setup.sh
 RUN source /opt/ram/setup.sh \
  && ensure_packages "${RUNTIME_PACKAGES[@]}" \
-      ca-certificates:update-ca-certificates postgresql-client:pg_dump tini:tini \
+      ca-certificates:update-ca-certificates openssh-client:ssh postgresql-client:pg_dump tini:tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --home-dir /var/lib/ram --shell /usr/sbin/nologin ram \
  && install -d -m 700 -o ram -g ram /var/lib/ram
