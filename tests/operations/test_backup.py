@@ -56,6 +56,24 @@ async def test_a_backup_taken_while_ram_runs_brings_back_history_and_files(ram, 
     assert [row.question for row in ram.rows("agent_run")] == ["the build is 4711", "which build?"]
 
 
+async def test_a_backup_restores_into_an_empty_home(ram, slack, model, command, tmp_path_factory):
+    await ram.start(files={"persona.md": "要简洁", ".env": "A=old"})
+    model.script("Noted: 4711")
+    await slack.answer(first := slack.mention("the build is 4711"))
+    await ram.idle()
+    copy = shutil.copy(await command("backup"), tmp_path_factory.mktemp("copies"))
+    await ram.stop()
+    ram._engine.dispose()
+    shutil.rmtree(ram.home)
+    (ram.home / "backups").mkdir(parents=True)
+
+    await command("restore", "--yes", shutil.copy(copy, ram.home / "backups/old.zip"))
+    assert [(ram.home / name).read_text() for name in ("persona.md", ".env")] == ["要简洁", "A=old"]
+    await ram.start()
+    await slack.answer(slack.mention("which build?", thread=first))
+    assert "Noted: 4711" in model.last.texts("assistant")
+
+
 @on_both
 async def test_nothing_that_was_answered_since_the_backup_is_answered_again(ram, slack, model, command):
     await ram.start()
