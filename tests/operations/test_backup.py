@@ -49,7 +49,7 @@ async def test_a_backup_taken_while_ram_runs_brings_back_history_and_files(ram, 
     assert (aside / "persona.md").read_text() == "Changed"
     assert {path.name for path in aside.iterdir()} & {"ram.db", "database.sql"}
 
-    ram._engine.dispose()  # it still has the replaced file open
+    ram.close_reader()  # it still has the replaced file open
     await ram.start()
     await slack.answer(slack.mention("which build?", thread=first))
     assert "Noted: 4711" in model.last.texts("assistant")
@@ -63,7 +63,7 @@ async def test_a_backup_restores_into_an_empty_home(ram, slack, model, command, 
     await ram.idle()
     copy = shutil.copy(await command("backup"), tmp_path_factory.mktemp("copies"))
     await ram.stop()
-    ram._engine.dispose()
+    ram.close_reader()
     shutil.rmtree(ram.home)
     (ram.home / "backups").mkdir(parents=True)
 
@@ -105,7 +105,7 @@ async def test_tasks_and_issues_that_came_since_the_backup_are_passed_over(ram, 
     next_time = ram.rows("schedule")[0].due_at
     ram.sql("UPDATE schedule SET due_at = 1000")
     await command("restore", "--yes", await command("backup"))
-    ram._engine.dispose()
+    ram.close_reader()
     assert ram.rows("triage_repo") == []  # so triage starts afresh
     assert [(task.status, task.due_at) for task in ram.rows("schedule")] == [
         ("active", next_time),
@@ -125,7 +125,7 @@ async def test_folders_and_buttons_from_after_the_backup_pass_to_no_one_else(ram
     its_workspace = host.workspace(ram.rows("conversation")[0].id)
     await ram.stop()
     await command("restore", "--yes", backup)
-    ram._engine.dispose()
+    ram.close_reader()
     await ram.start()
     await slack.button(slack.mention("after the restore"), "Approve")
     assert host.workspace(ram.rows("conversation")[0].id) != its_workspace

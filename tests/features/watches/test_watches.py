@@ -343,7 +343,7 @@ async def test_a_restore_pauses_watches(ram, slack, make):
     await make()
     await ram.stop()
     await command(ram, "restore", "--yes", await command(ram, "backup"))
-    ram._engine.dispose()
+    ram.close_reader()
     await ram.start()
     await slack.posted("restored from a backup")
     await slack.acked(slack.bot_says("disk full"))
