@@ -18,6 +18,7 @@ from ram.logs import log
 from ram.sandbox import python, seccomp, system
 from ram.sandbox.inventory import has_module
 from ram.sandbox.layout import Sandbox
+from ram.sandbox.pipes import PipeTransport
 from ram.sandbox.watchdog import Watchdog
 
 CHUNK = 1 << 16
@@ -119,8 +120,8 @@ async def start(
             source = theirs.enter_context(TemporaryFile())  # conda's Python has no memfd_create
             source.write(stdin)
             source.seek(0)
-            stdout, out = await _pipe(ours, theirs)
-            stderr, errors = await _pipe(ours, theirs)
+            stdout, out = _pipe(ours, theirs)
+            stderr, errors = _pipe(ours, theirs)
             options = ["--seccomp", str(rules_fd), "--info-fd", str(info.writing)]
             # With `pass_fds`, uvloop would fork all of Ram, which slows it afterwards. Popen uses vfork.
             child = subprocess.Popen(  # noqa: ASYNC220
@@ -168,15 +169,12 @@ def _pipe_with(content: bytes, theirs: ExitStack) -> int:
     return reading
 
 
-async def _pipe(ours: ExitStack, theirs: ExitStack) -> tuple[StreamReader, int]:
-    """Make a real pipe. uvloop's pipes are sockets, on which `> /dev/stderr` fails."""
+def _pipe(ours: ExitStack, theirs: ExitStack) -> tuple[StreamReader, int]:
+    """Make a pipe for output. Return its stream, and the end that the sandbox writes to."""
     reading, writing = os.pipe()
     theirs.callback(os.close, writing)
     reader = StreamReader(MAX_LINE)
-    transport, _protocol = await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(reading, "rb", 0)
-    )
-    ours.callback(transport.close)
+    ours.callback(PipeTransport(reading, reader).close)
     return reader, writing
 
 
