@@ -6,11 +6,12 @@ import os
 import re
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.evaluation.test_command import vote
-from tests.support import Reply, calls
+from tests.support import Reply, calls, until
 
 NO_KEY = Reply("Incorrect API key", status=401)
 
@@ -151,6 +152,9 @@ async def test_ctrl_c_ends_the_question(lab, ram):
         sys.executable, "-m", "ram", "eval", env=os.environ | lab.environment, cwd=ram.home, **pipes
     )
     await child.stderr.readuntil(b"Start?")
+    # Wait for the system call on file 0, because `input` misses a signal that comes just before it.
+    system_call = Path(f"/proc/{child.pid}/syscall")
+    await until(lambda: system_call.read_text().split()[1:2] == ["0x0"], explain=system_call.read_text)
     child.send_signal(signal.SIGINT)
     assert b"Nothing was sent" in await child.stderr.read()
     assert await child.wait() == 1
